@@ -1,0 +1,54 @@
+"""The decorator behind every compiled function, and the array types that they take."""
+
+import enum
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Records = NDArray[Any]  # a structured array: one row per muscle or joint
+Record = Any  # one such row, whose fields a kernel reads as attributes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "myoloop" / "kernels"
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` with numba on first use, and keep the machine code on disk.
+
+    numba misses edits to a kernel that is called from another file, and would run the old code. So the cache's
+    folder is named after the source of every module that the function's module imports kernels or enums from.
+    """
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_CACHE / _source_digest(function.__module__))
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def records(count: int, **fields: type) -> Records:
+    """Return `count` zeroed rows with the named fields."""
+    return np.zeros(count, np.dtype(list(fields.items()), align=True))
+
+
+@functools.cache
+def _source_digest(module_name: str) -> str:
+    module = sys.modules[module_name]
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    compiled_in = (numba.core.dispatcher.Dispatcher, enum.EnumType)
+    for name in sorted({value.__module__ for value in vars(module).values() if isinstance(value, compiled_in)}):
+        if name != module_name:
+            digest.update(_source_digest(name).encode())
+    return digest.hexdigest()[:16]
