@@ -1,0 +1,1 @@
+"""What a robot is: its file, its muscle geometry and its actuators."""

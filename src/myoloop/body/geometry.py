@@ -1,0 +1,140 @@
+"""Muscle lengths, the muscle Jacobian and the skeleton's dynamics at a posture, all computed by MuJoCo."""
+
+from collections import defaultdict
+
+import mujoco
+import numpy as np
+
+from myoloop.body.coordinates import Coordinates, place
+from myoloop.jit import Floats, Ints, Records, kernel
+
+_TERM = np.dtype([("value", np.int32), ("tendon_entry", np.int32), ("tangent_entry", np.int32)])
+
+
+class Layout:
+    """Where G = ∂l/∂θ is not zero, as compressed rows, and how to gather it from MuJoCo's tendon Jacobian."""
+
+    def __init__(self, model: mujoco.MjModel, coordinates: Coordinates, tendons: Ints) -> None:
+        moved_by = defaultdict(list)
+        for index, (dof, coordinate) in enumerate(coordinates.entries.tolist()):
+            moved_by[dof].append((coordinate, index))
+        starts, counts, dofs = model.ten_J_rowadr, model.ten_J_rownnz, model.ten_J_colind.tolist()
+        terms = [
+            (muscle, coordinate, entry, tangent_entry)
+            for muscle, tendon in enumerate(tendons)
+            for entry in range(starts[tendon], starts[tendon] + counts[tendon])
+            for coordinate, tangent_entry in moved_by[dofs[entry]]
+        ]
+        cells = {cell: index for index, cell in enumerate(sorted({term[:2] for term in terms}))}
+        self.rows: Ints = np.array([muscle for muscle, _ in cells], int)
+        self.columns: Ints = np.array([coordinate for _, coordinate in cells], int)
+        self.row_start: Ints = np.searchsorted(self.rows, np.arange(len(tendons) + 1))
+        self.terms = np.array([(cells[term[:2]], *term[2:]) for term in terms], _TERM)
+        self.coordinates, self.tendons = coordinates, tendons
+        self.offsets = np.zeros(len(tendons))  # m, the part of a pulley muscle's length that MuJoCo leaves out
+
+
+class Geometry:
+    """A workspace that holds one posture. Its arrays are overwritten in place, so the tick allocates nothing.
+
+    Attributes:
+        lengths: (M,) path lengths in m.
+        jacobian: the values of G in m/rad, in the order of `layout.rows` and `layout.columns`.
+    """
+
+    def __init__(self, model: mujoco.MjModel, layout: Layout) -> None:
+        self.model, self.data, self.layout = model, mujoco.MjData(model), layout
+        self.lengths = np.zeros(len(layout.tendons))
+        self.jacobian = np.zeros(len(layout.columns))
+        coordinates, data = layout.coordinates, self.data
+        self._entries, self._tangent = coordinates.entries, np.zeros(len(coordinates.entries))
+        self._rigid_torque = np.zeros(model.nv)
+        # Looking up one of MuJoCo's arrays costs more than using it.
+        self._chart = coordinates.scalars, coordinates.polynomials, coordinates.rotations
+        self._qpos, self._qvel, self._qacc = data.qpos, data.qvel, data.qacc
+        self._gathered = layout.terms, layout.tendons, layout.offsets, data.ten_length, data.ten_J, self._tangent
+        self._torques = self._rigid_torque, model.dof_armature, data.qacc, data.qfrc_passive
+
+    def place_bones(self, q: Floats) -> None:
+        """Move the skeleton to the posture θ, leaving the muscles as they were."""
+        place(*self._chart, q, self._qpos, self._tangent)
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_comPos(self.model, self.data)
+
+    def update(self, q: Floats) -> None:
+        """Move to the posture θ, and refresh `lengths` and `jacobian`."""
+        self.place_bones(q)
+        mujoco.mj_tendon(self.model, self.data)
+        _gather(*self._gathered, self.lengths, self.jacobian)
+
+    def inverse_dynamics(self, velocity: Floats, acceleration: Floats, torque: Floats) -> None:
+        """Fill `torque` with M·θ̈ + C·θ̇ + g, less the joints' springs and dampers, in N·m. Ṫ·θ̇ is neglected."""
+        _spread(self._entries, self._tangent, velocity, acceleration, self._qvel, self._qacc)
+        mujoco.mj_comVel(self.model, self.data)
+        mujoco.mj_passive(self.model, self.data)
+        mujoco.mj_rne(self.model, self.data, 1, self._rigid_torque)
+        _collect(self._entries, self._tangent, *self._torques, torque)
+
+    def dense_jacobian(self) -> Floats:
+        """Return G as an (M, N) array."""
+        dense = np.zeros((len(self.lengths), len(self.layout.coordinates.names)))
+        dense[self.layout.rows, self.layout.columns] = self.jacobian
+        return dense
+
+    def tangent_matrix(self) -> Floats:
+        """Return T as an (nv, N) array."""
+        dense = np.zeros((self.model.nv, len(self.layout.coordinates.names)))
+        dense[self._entries["dof"], self._entries["coordinate"]] = self._tangent
+        return dense
+
+    def site_jacobian(self, site: int) -> Floats:
+        """Return ∂x/∂θ of a site, (3, N)."""
+        jacobian = np.empty((3, self.model.nv))
+        mujoco.mj_jacSite(self.model, self.data, jacobian, None, site)
+        return jacobian @ self.tangent_matrix()
+
+    def inertia(self) -> Floats:
+        """Return the skeleton's mass matrix in θ, (N, N)."""
+        full, tangent = np.zeros((self.model.nv, self.model.nv)), self.tangent_matrix()
+        mujoco.mj_makeM(self.model, self.data)
+        mujoco.mj_fullM(self.model, self.data, full)
+        return tangent.T @ full @ tangent
+
+
+@kernel
+def _gather(
+    terms: Records,
+    tendons: Ints,
+    offsets: Floats,
+    tendon_lengths: Floats,
+    tendon_jacobian: Floats,
+    tangent: Floats,
+    lengths: Floats,
+    jacobian: Floats,
+) -> None:
+    for muscle in range(len(tendons)):
+        lengths[muscle] = tendon_lengths[tendons[muscle]] + offsets[muscle]
+    jacobian[:] = 0.0
+    for term in terms:
+        jacobian[term.value] += tendon_jacobian[term.tendon_entry] * tangent[term.tangent_entry]
+
+
+@kernel
+def _spread(
+    entries: Records, tangent: Floats, velocity: Floats, acceleration: Floats, qvel: Floats, qacc: Floats
+) -> None:
+    qvel[:] = 0.0
+    qacc[:] = 0.0
+    for index, entry in enumerate(entries):
+        qvel[entry.dof] += tangent[index] * velocity[entry.coordinate]
+        qacc[entry.dof] += tangent[index] * acceleration[entry.coordinate]
+
+
+@kernel
+def _collect(
+    entries: Records, tangent: Floats, rigid: Floats, armature: Floats, qacc: Floats, passive: Floats, torque: Floats
+) -> None:
+    torque[:] = 0.0
+    for index, entry in enumerate(entries):
+        dof = entry.dof
+        torque[entry.coordinate] += tangent[index] * (rigid[dof] + armature[dof] * qacc[dof] - passive[dof])

@@ -1,0 +1,38 @@
+"""Completing a symmetric robot from one of its sides."""
+
+from typing import Any
+
+from myoloop.body.robot_file import RobotFile
+
+
+def mirrored(file: RobotFile) -> RobotFile:
+    """Add the other side's joints, wraps and muscles. An entry that the file spells out is kept.
+
+    The skeleton must be symmetric in y, with mirrored postures at equal joint angles.
+    """
+    whole = file.model_dump(exclude_unset=True)
+    for prefixes in file.mirror.items():
+        for section in ("joints", "wraps", "muscles"):
+            entries = whole.get(section, {})
+            for name, entry in list(entries.items()):
+                entries.setdefault(_renamed(name, prefixes), _reflected(entry, prefixes))
+    return RobotFile.model_validate(whole)
+
+
+def _renamed(name: str, prefixes: tuple[str, str]) -> str:
+    written, other = prefixes
+    return other + name.removeprefix(written) if name.startswith(written) else name
+
+
+def _reflected(entry: dict[str, Any], prefixes: tuple[str, str]) -> dict[str, Any]:
+    image = dict(entry)
+    for key, value in entry.items():
+        if key in ("link", "wrap"):
+            image[key] = _renamed(value, prefixes)
+        elif key in ("at", "side", "axis"):
+            image[key] = (value[0], -value[1], value[2])
+        elif key == "path":
+            image[key] = [_reflected(step, prefixes) for step in value]
+        elif key == "pulleys":
+            image[key] = {_renamed(joint, prefixes): radius for joint, radius in value.items()}
+    return image

@@ -1,0 +1,40 @@
+"""Worn bodies: what a real robot is like after its model was written down."""
+
+import copy
+import dataclasses
+
+import mujoco
+import numpy as np
+
+from myoloop.body.robot import Actuator, Robot
+
+_ATTACHMENT_SIGMA = 0.005  # m
+_MASS_SPREAD = 0.05
+_CONSTANT_SPREAD = 0.15
+_GUIDE_FRICTION = (0.05, 0.15)  # of tension
+_WORN_CONSTANTS = (
+    *("elastic_scale", "elastic_rate", "passive_stiffness"),
+    *("core_to_housing", "housing_to_air", "core_capacity", "housing_capacity"),
+    *("gear_friction", "gear_load_friction", "gear_damping"),
+)
+
+
+def worn(robot: Robot, seed: int) -> Robot:
+    """Draw a body that differs from `robot` in attachment points, masses, constants and wire friction."""
+    random = np.random.default_rng(seed)
+    model, muscles = copy.copy(robot.model), robot.muscles.copy()
+
+    via_points = np.unique(model.wrap_objid[model.wrap_type == mujoco.mjtWrap.mjWRAP_SITE])
+    model.site_pos[via_points] += random.normal(0, _ATTACHMENT_SIGMA, (len(via_points), 3))
+    model.site_sameframe[via_points] = 0  # or MuJoCo would ignore the offset of a point at its link's origin
+    heavier = 1 + random.uniform(-_MASS_SPREAD, _MASS_SPREAD, model.nbody)
+    model.body_mass[:] *= heavier
+    model.body_inertia[:] *= heavier[:, None]
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+
+    for constant in _WORN_CONSTANTS:
+        muscles[constant] *= 1 + random.uniform(-_CONSTANT_SPREAD, _CONSTANT_SPREAD, len(muscles))
+    muscles["guide_friction"] = random.uniform(*_GUIDE_FRICTION, len(muscles)) * (muscles["actuator"] == Actuator.WINCH)
+    body = dataclasses.replace(robot, model=model, muscles=muscles)
+    muscles["slack_length"] += body.muscle_lengths(robot.home) - robot.muscle_lengths(robot.home)
+    return body

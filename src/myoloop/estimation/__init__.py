@@ -1,0 +1,1 @@
+"""What the sensors reveal about the body."""

@@ -1,0 +1,57 @@
+"""A setting is declared once. File validation, ROS parameters, kernels and the manual all read that declaration."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from myoloop.errors import unknown
+from myoloop.jit import Records, records
+
+
+class Settings(BaseModel):
+    """A frozen group of settings, which refuses unknown keys and numbers that are not finite."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        # A key with nothing under it is what remains when its entries are commented out.
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def setting(default: Any, unit: str, description: str, low: float | None = None, high: float | None = None) -> Any:
+    """Declare a setting that lies within [low, high]. A default of `...` makes it required."""
+    return Field(default, description=description, ge=low, le=high, json_schema_extra={"unit": unit})
+
+
+def declared(group: type[Settings], name: str) -> tuple[str, str, float | None, float | None]:
+    """Return the unit, description, lowest and highest value of a setting."""
+    field = group.model_fields[name]
+    bounds = {key: getattr(rule, key) for rule in field.metadata for key in ("ge", "le") if hasattr(rule, key)}
+    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    return str(extra.get("unit", "")), field.description or "", bounds.get("ge"), bounds.get("le")
+
+
+def as_record(group: Settings) -> Records:
+    """Return numeric settings as one row that a kernel can read."""
+    values = group.model_dump()
+    row = records(1, **{name: type(value) for name, value in values.items()})
+    row[0] = tuple(values.values())
+    return row
+
+
+def first_problem(error: ValidationError) -> tuple[tuple[str | int, ...], str]:
+    """Return where the first problem lies, and its cause in words."""
+    problem = error.errors()[0]
+    cause = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing":
+        cause = "is required"
+    elif not isinstance(problem["input"], dict | list):
+        cause += f", not {problem['input']!r:.60}"
+    return problem["loc"], cause
