@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from myoloop.control.dual_newton import Demand, Scratch, Search, minimise, new_scratch, new_search
+from myoloop.control.dual_newton import Demand, Scratch, Search, minimise
 from myoloop.control.feasibility import IGNORED, is_feasible
 from myoloop.errors import InputError
 from myoloop.jit import Bools, Floats, kernel
-from myoloop.sparse import Indices, Pattern, analyse
+from myoloop.sparse import Indices, Pattern, analyse, new_matrix
 
 _LARGEST = 1e30  # of any input, so that no product overflows
 
-# A Pattern, two Searches and a Scratch, as plain tuples: numba takes 0.5 µs a call to recognise each named one.
-_Memory = tuple[tuple[Any, ...], ...]
+# What `_unpack` takes apart. It is few arrays in plain tuples, since numba's cost per call rivals that of a solve.
+_Memory = tuple[tuple[Any, ...], Floats, Floats, Floats, Floats]
 
 _INFEASIBLE, _FEASIBLE, _NOT_FINITE, _OUTSIDE_PATTERN = range(4)
 
@@ -54,12 +54,13 @@ class SparseAllocator:
         weight = _one_each(torque_weight, "torque_weight", n_joints, "joints")
         compliance = np.divide(1, weight, out=np.full(n_joints, IGNORED), where=weight > 1 / IGNORED)
 
-        self.state = np.zeros(2 * n_muscles)
-        soft = new_search(strength, compliance, self.state[:n_muscles])
-        rigid = new_search(np.ones(n_muscles), np.ones(n_joints), self.state[n_muscles:])
+        self.state = np.zeros(2 * n_muscles + n_joints)
+        per_muscle, per_joint = np.zeros((7, n_muscles)), np.zeros((6, n_joints))
+        self._memory: _Memory = tuple(pattern), self.state, per_muscle, per_joint, np.array([new_matrix(pattern)] * 2)
+        soft, rigid, _ = _unpack(self._memory)
+        soft.strength[:], soft.compliance[:], rigid.strength[:] = strength, compliance, 1.0
         self.lower, self.upper = np.zeros(n_muscles), np.full(n_muscles, np.inf)
         self.tension, self.residual = soft.tension, soft.residual
-        self._memory: _Memory = (tuple(pattern), tuple(soft), tuple(rigid), tuple(new_scratch(pattern)))
         self._sizes = len(pattern.columns), n_joints
         self._max_steps = max_steps
 
@@ -114,6 +115,11 @@ class TensionSolver:
             _require(np.abs(torque) < _LARGEST, torque, "torque must be finite")
         return Allocation(self._allocator.tension.copy(), self._allocator.residual.copy(), outcome == _FEASIBLE)
 
+    def forget(self) -> None:
+        """Make the next solve a cold start."""
+        if self._nonzero.size:
+            self._allocator.state[:] = 0.0
+
     def _adopt(self, nonzero: Bools) -> None:
         """Start afresh, for any G that is zero outside `nonzero`."""
         n_muscles, n_joints = nonzero.shape
@@ -129,11 +135,24 @@ class TensionSolver:
 
 
 @kernel
+def _unpack(memory: _Memory) -> tuple[Search, Search, Scratch]:
+    """Return the search for the tensions, the search for their feasibility, and the scratch that they share."""
+    _, state, muscles, joints, matrices = memory
+    count = muscles.shape[1]
+    soft_side, rigid_side, rigid_price = state[:count], state[count : 2 * count], state[2 * count :]
+    return (
+        Search(soft_side, joints[0], muscles[0], muscles[1], muscles[2], joints[1], joints[2]),
+        Search(rigid_side, rigid_price, muscles[3], muscles[4], muscles[5], joints[3], joints[4]),
+        Scratch(matrices[0], matrices[1], joints[5], muscles[6]),
+    )
+
+
+@kernel
 def _allocate(memory: _Memory, values: Floats, torque: Floats, lower: Floats, upper: Floats, max_steps: int) -> int:
-    pattern, soft, rigid, scratch = Pattern(*memory[0]), Search(*memory[1]), Search(*memory[2]), Scratch(*memory[3])
     if not (_is_usable(values) and _is_usable(torque)):
         return _NOT_FINITE
-    demand = Demand(values, torque, lower, upper)
+    pattern, demand = Pattern(*memory[0]), Demand(values, torque, lower, upper)
+    soft, rigid, scratch = _unpack(memory)
     minimise(pattern, demand, soft, scratch, max_steps)
     return _FEASIBLE if is_feasible(pattern, demand, soft, rigid, scratch, max_steps) else _INFEASIBLE
 

@@ -6,16 +6,17 @@ prices make the dual's gradient r − W₂⁻¹λ vanish. That gradient is piece
 line search makes the steps find them from any start.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from myoloop.jit import Floats, kernel
-from myoloop.sparse import Pattern, add_gram, factorise, multiply, multiply_transposed, new_matrix, solve
+from myoloop.jit import Floats, Function, kernel
+from myoloop.sparse import Pattern, add_gram, factorise, multiply, multiply_transposed, solve
 
 _AT_LOWER, _FREE, _AT_UPPER = -1.0, 0.0, 1.0
 _TENSION_TOLERANCE = 1e-6  # N
-_MAX_TRIAL_LENGTHS = 60
+_MAX_TRIAL_LENGTHS = 100
+_LEAST_DAMPING = 1e-14  # keeps the Hessian definite where rounding would lose the compliance
 
 
 class Demand(NamedTuple):
@@ -28,21 +29,15 @@ class Demand(NamedTuple):
 
 
 class Search(NamedTuple):
-    """One choice of weights, and the point that the steps have reached. Only `side` carries over to the next demand."""
+    """One choice of weights, and the point that the steps have reached."""
 
-    strength: Floats  # (M,) W₁⁻¹
-    compliance: Floats  # (N,) W₂⁻¹
-    side: Floats  # (M,) whether each muscle is at its lower bound, free, or at its upper bound
+    side: Floats  # (M,) at the lower bound, free or at the upper bound. It is the warm start, and zeros are a cold one.
     price: Floats  # (N,) λ
-    wish: Floats  # (M,) N
+    strength: Floats  # (M,) W₁⁻¹
     tension: Floats  # (M,) N
+    wish: Floats  # (M,) N
+    compliance: Floats  # (N,) W₂⁻¹
     residual: Floats  # (N,) N·m
-
-
-def new_search(strength: Floats, compliance: Floats, side: Floats) -> Search:
-    """Return a search that keeps its warm start in `side`. Zeros there mean a cold start."""
-    per_muscle, per_joint = np.zeros((2, len(strength))), np.zeros((2, len(compliance)))
-    return Search(strength, compliance, side, per_joint[0], per_muscle[0], per_muscle[1], per_joint[1])
 
 
 class Scratch(NamedTuple):
@@ -54,12 +49,17 @@ class Scratch(NamedTuple):
     rate: Floats  # (M,) how far that step moves each wish, N
 
 
-def new_scratch(pattern: Pattern) -> Scratch:
-    n_muscles, n_joints = len(pattern.row_start) - 1, len(pattern.diagonal)
-    return Scratch(new_matrix(pattern), new_matrix(pattern), np.zeros(n_joints), np.zeros(n_muscles))
+def inner_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so is inlined and counts no references to them.
+
+    For tuples of arrays passed from kernel to kernel, that counting would take a third of a small robot's solve.
+    """
+    compiled = kernel(function)
+    cast(Any, compiled).targetoptions.update(forceinline=True, _nrt=False)
+    return compiled
 
 
-@kernel
+@inner_kernel
 def minimise(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch, max_steps: int) -> None:
     """Step until the tensions are optimal, or `max_steps` times. Either way they end within their bounds."""
     done = first_step(pattern, demand, search, scratch)
@@ -69,7 +69,7 @@ def minimise(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch,
         done = next_step(pattern, demand, search, scratch)
 
 
-@kernel
+@inner_kernel
 def first_step(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch) -> bool:
     """Solve as if every muscle stayed on the side it was on. Return whether the result is optimal.
 
@@ -88,7 +88,7 @@ def first_step(pattern: Pattern, demand: Demand, search: Search, scratch: Scratc
     return _gap_is_closed(search)
 
 
-@kernel
+@inner_kernel
 def next_step(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch) -> bool:
     """Move to the best prices along Newton's direction. Return whether the result is optimal."""
     _find_direction(pattern, demand, search, scratch)
@@ -98,55 +98,69 @@ def next_step(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch
     return settled or _gap_is_closed(search)
 
 
-@kernel
+@inner_kernel
 def _gradient(search: Search, joint: int) -> float:
     return search.residual[joint] - search.compliance[joint] * search.price[joint]
 
 
-@kernel
+@inner_kernel
 def _clip(demand: Demand, muscle: int, wish: float) -> float:
     return min(max(wish, demand.lower[muscle]), demand.upper[muscle])
 
 
-@kernel
+@inner_kernel
+def _wishes_at(pattern: Pattern, demand: Demand, search: Search, price: Floats, out: Floats) -> None:
+    multiply(pattern, demand.values, price, out)
+    for i in range(len(out)):
+        out[i] *= -search.strength[i]
+
+
+@inner_kernel
 def _update_residual(pattern: Pattern, demand: Demand, search: Search) -> None:
     multiply_transposed(pattern, demand.values, search.tension, search.residual)
     for j in range(len(search.residual)):
         search.residual[j] += demand.torque[j]
 
 
-@kernel
+@inner_kernel
 def _find_direction(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch) -> None:
     hessian, factor, direction, rate = scratch
     hessian[:] = 0.0
-    for j in range(len(direction)):
-        hessian[pattern.diagonal[j]] = search.compliance[j]
-        direction[j] = _gradient(search, j)
     free_strength = rate  # borrowed until the direction is known
     for i in range(len(rate)):
         free_strength[i] = search.strength[i] * (search.side[i] == _FREE)
     add_gram(pattern, demand.values, free_strength, hessian)
+    for j in range(len(direction)):
+        diagonal = pattern.diagonal[j]
+        hessian[diagonal] += max(search.compliance[j], _LEAST_DAMPING * hessian[diagonal])
+        direction[j] = _gradient(search, j)
     factorise(pattern, hessian, factor)
     solve(pattern, factor, direction)
-    multiply(pattern, demand.values, direction, rate)
-    for i in range(len(rate)):
-        rate[i] *= -search.strength[i]
+    _wishes_at(pattern, demand, search, direction, rate)
 
 
-@kernel
+@inner_kernel
 def _advance(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch, length: float) -> None:
+    cancelled = False
     for j in range(len(search.price)):
-        search.price[j] += length * scratch.direction[j]
+        change = length * scratch.direction[j]
+        search.price[j] += change
+        cancelled |= abs(change) > abs(search.price[j])
+    # Adding to the wishes lets each step correct the rounding of the last. But on the way back from much larger
+    # prices, the sum would keep their rounding.
+    if cancelled:
+        _wishes_at(pattern, demand, search, search.price, search.wish)
+    else:
+        for i in range(len(search.wish)):
+            search.wish[i] += length * scratch.rate[i]
     for i in range(len(search.wish)):
-        # Updated, not recomputed from λ: each step can then correct the rounding of the one before.
-        wish = search.wish[i] + length * scratch.rate[i]
-        tension = _clip(demand, i, wish)
-        search.wish[i], search.tension[i] = wish, tension
+        wish = search.wish[i]
+        tension = search.tension[i] = _clip(demand, i, wish)
         search.side[i] = _AT_LOWER if wish < tension else _AT_UPPER if wish > tension else _FREE
     _update_residual(pattern, demand, search)
 
 
-@kernel
+@inner_kernel
 def _gap_is_closed(search: Search) -> bool:
     """Test the duality gap gᵀW₂g, which bounds the error (f − f*)ᵀW₁(f − f*)."""
     gap = 0.0
@@ -158,7 +172,7 @@ def _gap_is_closed(search: Search) -> bool:
     return closed
 
 
-@kernel
+@inner_kernel
 def _step_is_negligible(demand: Demand, search: Search, scratch: Scratch) -> bool:
     for i in range(len(search.wish)):
         rate = scratch.rate[i]
@@ -168,7 +182,7 @@ def _step_is_negligible(demand: Demand, search: Search, scratch: Scratch) -> boo
     return True
 
 
-@kernel
+@inner_kernel
 def _best_length(demand: Demand, search: Search, scratch: Scratch) -> float:
     """Find where the dual's slope along the direction, a falling piecewise linear function, crosses zero."""
     first_slope = joint_curvature = 0.0

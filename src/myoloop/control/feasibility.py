@@ -5,57 +5,62 @@ moment arms that can be a quarter of the torque. So this looks for proof: tensio
 in which no tensions can.
 """
 
-from myoloop.control.dual_newton import Demand, Scratch, Search, first_step, next_step
-from myoloop.jit import Floats, kernel
-from myoloop.sparse import Pattern
+import numpy as np
+
+from myoloop.control.dual_newton import Demand, Scratch, Search, first_step, inner_kernel, next_step
+from myoloop.jit import Floats
+from myoloop.sparse import Pattern, multiply
 
 # The compliance of a joint whose torque does not matter. It is finite, so that it needs no special case in the steps.
 IGNORED = 1e80
 
 _ABSOLUTE_TOLERANCE = 1e-4  # N·m
 _RELATIVE_TOLERANCE = 1e-6
-_RIGID_CONDITION = 1e13  # the worst condition number that the rigid search may meet
+_RIGID_GIVE = 1e-13  # the share of a torque that a rigid joint gives up
+_LEAST_MOMENT_ARM = 1e-6  # m, the scale of a joint that no muscle crosses
 
 
-@kernel
+@inner_kernel
 def is_feasible(
     pattern: Pattern, demand: Demand, soft: Search, rigid: Search, scratch: Scratch, max_steps: int
 ) -> bool:
     """Decide from the finished `soft` search if possible, or else by repeating it with nearly rigid joints."""
     if _makes_torque(demand, soft):
         return True
-    if _rules_out_torque(demand, soft):
+    if _rules_out_torque(pattern, demand, soft.price, scratch.rate):
         # The rigid search's own warm start would go stale while it is not needed.
         for i in range(len(soft.side)):
             rigid.side[i] = soft.side[i]
         return False
+    if _rules_out_torque(pattern, demand, rigid.price, scratch.rate):  # the last proof often still holds
+        return False
 
-    compliance = max(_squared_norm(demand.values) / _RIGID_CONDITION, 1 / IGNORED)
-    for j in range(len(soft.compliance)):
-        rigid.compliance[j] = IGNORED if soft.compliance[j] == IGNORED else compliance
+    _stiffen(pattern, demand, soft, rigid)
     for step in range(max_steps):
         done = first_step(pattern, demand, rigid, scratch) if step == 0 else next_step(pattern, demand, rigid, scratch)
         if _makes_torque(demand, rigid):
             return True
-        if done or _rules_out_torque(demand, rigid):
+        if done:
             break
     return False
 
 
-@kernel
-def _squared_norm(values: Floats) -> float:
-    total = 0.0
-    for value in values:
-        total += value * value
-    return total
+@inner_kernel
+def _stiffen(pattern: Pattern, demand: Demand, soft: Search, rigid: Search) -> None:
+    """Make each joint that has weight as rigid as rounding allows, on the scale of its own moment arms."""
+    rigid.compliance[:] = _LEAST_MOMENT_ARM**2
+    for k in range(len(demand.values)):
+        rigid.compliance[np.uint64(pattern.columns[k])] += demand.values[k] ** 2
+    for j in range(len(rigid.compliance)):
+        rigid.compliance[j] = IGNORED if soft.compliance[j] == IGNORED else _RIGID_GIVE * rigid.compliance[j]
 
 
-@kernel
+@inner_kernel
 def _tolerance(demand: Demand, joint: int) -> float:
     return _ABSOLUTE_TOLERANCE + _RELATIVE_TOLERANCE * abs(demand.torque[joint])
 
 
-@kernel
+@inner_kernel
 def _makes_torque(demand: Demand, search: Search) -> bool:
     made = True
     for j in range(len(search.residual)):
@@ -63,13 +68,13 @@ def _makes_torque(demand: Demand, search: Search) -> bool:
     return made
 
 
-@kernel
-def _rules_out_torque(demand: Demand, search: Search) -> bool:
+@inner_kernel
+def _rules_out_torque(pattern: Pattern, demand: Demand, price: Floats, leverage: Floats) -> bool:
     """Farkas's test: along the prices λ, even the most helpful tensions leave λᵀr above what the tolerance allows."""
     shortfall = 0.0
-    for j in range(len(search.price)):
-        shortfall += search.price[j] * demand.torque[j] - abs(search.price[j]) * _tolerance(demand, j)
-    for i in range(len(search.wish)):
-        help_per_newton = search.wish[i] / search.strength[i]
-        shortfall -= help_per_newton * (demand.upper[i] if help_per_newton > 0.0 else demand.lower[i])
+    for j in range(len(price)):
+        shortfall += price[j] * demand.torque[j] - abs(price[j]) * _tolerance(demand, j)
+    multiply(pattern, demand.values, price, leverage)
+    for i in range(len(leverage)):
+        shortfall += leverage[i] * (demand.upper[i] if leverage[i] < 0.0 else demand.lower[i])
     return shortfall > 0.0
