@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from myoloop.body.geometry import Geometry, Layout
 from myoloop.body.hill import hill_forces
 from myoloop.body.robot_file import Sensors
+from myoloop.body.winch import elastic_stretch
 from myoloop.body.yaml_file import Source
 from myoloop.errors import InputError
 from myoloop.jit import Floats, Record, Records, kernel
@@ -122,8 +123,27 @@ class Robot:
         return 1 / (np.abs(jacobian @ np.linalg.solve(geometry.inertia(), jacobian.T)).sum(axis=1) + 1e-3)
 
     @cached_property
+    def length_limits(self) -> Floats:
+        """(M, 2) motor-side lengths in m that enclose every posture between the hard stops, at any allowed tension."""
+        stops = np.array(self.layout.coordinates.hard_limits)
+        lower, upper = np.minimum(stops[:, 0], self.joints["lower"]), np.maximum(stops[:, 1], self.joints["upper"])
+        postures = np.random.default_rng(0).uniform(lower, upper, (100, len(lower)))
+        longest_arms = np.max([np.abs(self.posed(q).jacobian) for q in postures], axis=0)
+        travel = longest_arms * (upper - lower)[self.layout.columns] / 2
+        reach = np.bincount(self.layout.rows, travel, len(self.muscles))
+        middle = self.muscle_lengths((lower + upper) / 2)
+        stretch = np.array([series_stretch(muscle, muscle["max_tension"]) for muscle in self.muscles])
+        return np.column_stack([middle - reach - stretch, middle + reach])
+
+    @cached_property
     def _workspace(self) -> Geometry:
         return self.new_geometry()
+
+
+@kernel
+def series_stretch(muscle: Record, tension: float) -> float:
+    """Path length less motor-side length at a steady tension, in m. A Hill muscle's tendon is rigid."""
+    return elastic_stretch(muscle, tension) if muscle.actuator == Actuator.WINCH else 0.0
 
 
 @kernel

@@ -94,6 +94,7 @@ class Sensors(Settings):
     length_noise: float = setting(5e-5, "m", "Of a muscle's motor-side length", 1e-7, 0.01)
     tension_noise: float = setting(1.0, "N", "Of a tension sensor", 1e-4, 1e3)
     encoder_noise: float = setting(5e-4, "rad", "Of a joint encoder", 1e-7, 0.1)
+    tip_noise: float = setting(5e-4, "m", "Of the measured position of the end effector", 0, 0.1)
 
 
 class RobotFile(Settings):

@@ -1,0 +1,39 @@
+"""The one interface to simulators, recordings and motor boards."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Self
+
+from myoloop.body.robot import Robot
+from myoloop.errors import InputError
+from myoloop.signals import Drive, Readings
+
+MIN_RATE, MAX_RATE = 100.0, 10_000.0  # Hz
+
+
+class Backend(ABC):
+    """A robot's sensors and motors. Each tick calls `read`, then `write`; neither may wait."""
+
+    starts_enabled: ClassVar[bool] = False  # true only where nothing real can move
+
+    def __init__(self, robot: Robot, rate: float = 1000.0) -> None:
+        if not MIN_RATE <= rate <= MAX_RATE:
+            raise InputError(f"rate must be between {MIN_RATE:g} and {MAX_RATE:g} Hz, not {rate}")
+        self.robot, self.dt = robot, 1 / rate
+
+    @abstractmethod
+    def read(self) -> Readings:
+        """Return the newest readings, and the time."""
+
+    @abstractmethod
+    def write(self, drive: Drive) -> None:
+        """Command the motors until the next tick."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Switch the motors off for good, and free what the backend holds. It is safe to call twice."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

@@ -1,0 +1,65 @@
+"""Pushes and payloads. They reach the skeleton as joint torques, so both simulators feel the same ones."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from myoloop.jit import Floats
+
+_GRIP_PHASE_PER_STEP = 0.3  # rad: as stiff a grip as an explicit step carries with room to spare
+
+
+@dataclass
+class Point:
+    """A point on one of the model's bodies."""
+
+    model: mujoco.MjModel
+    data: mujoco.MjData
+    body: int
+    offset: Floats
+
+    def position(self) -> Floats:
+        return self.data.xpos[self.body] + self.data.xmat[self.body].reshape(3, 3) @ self.offset
+
+    def jacobian(self) -> Floats:
+        jacobian = np.empty((3, self.model.nv))
+        mujoco.mj_jac(self.model, self.data, jacobian, None, self.position(), self.body)
+        return jacobian
+
+
+@dataclass(eq=False)
+class Push:
+    """A constant force in N, in the base's frame, for the seconds that remain."""
+
+    point: Point
+    force: Floats
+    remaining: float
+
+    def torque(self, dt: float) -> Floats:
+        self.remaining -= dt
+        return self.force @ self.point.jacobian()
+
+
+class Payload:
+    """A point mass, gripped by a stiff, well-damped spring. It has weight, inertia and momentum."""
+
+    remaining = np.inf
+
+    def __init__(self, point: Point, mass: float, velocity: Floats, dt: float) -> None:
+        self.point, self.mass = point, mass
+        self.position, self.velocity = point.position(), velocity + point.jacobian() @ point.data.qvel
+        inertia = np.zeros((point.model.nv, point.model.nv))
+        mujoco.mj_makeM(point.model, point.data)
+        mujoco.mj_fullM(point.model, point.data, inertia)
+        mobility = point.jacobian() @ np.linalg.solve(inertia, point.jacobian().T)
+        reduced_mass, frequency = 1 / (1 / mass + np.trace(mobility)), _GRIP_PHASE_PER_STEP / dt
+        self._stiffness, self._damping = reduced_mass * frequency**2, 2 * reduced_mass * frequency
+
+    def torque(self, dt: float) -> Floats:
+        jacobian = self.point.jacobian()
+        slip = self.velocity - jacobian @ self.point.data.qvel
+        force = self._stiffness * (self.position - self.point.position()) + self._damping * slip
+        self.velocity += (self.point.model.opt.gravity - force / self.mass) * dt
+        self.position += self.velocity * dt
+        return force @ jacobian

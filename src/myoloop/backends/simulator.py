@@ -1,0 +1,180 @@
+"""What Gazebo and MuJoCo have in common: everything but the integration of the skeleton."""
+
+import copy
+import math
+from abc import abstractmethod
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from myoloop.backends.backend import Backend
+from myoloop.backends.loads import Payload, Point, Push
+from myoloop.backends.plant import add_servo_torque, holding_home, pull, sense, servo_table, wind
+from myoloop.body import wear
+from myoloop.body.robot import Robot
+from myoloop.errors import BackendError, InputError, unknown
+from myoloop.jit import Floats
+from myoloop.signals import Drive, Readings
+
+_LONGEST_STEP = 1e-3  # s
+
+
+class Simulator(Backend):
+    """A simulated body, which starts at home with its muscles holding it. Each `write` advances it by one tick.
+
+    Args:
+        worn: the seed of a worn body. Without one, the body is exactly the robot's model.
+        noise: the seed of the sensors' noise, which comes with one tick of delay. It defaults to `worn`.
+        gui: show the simulator's own window.
+
+    Attributes:
+        body: the true robot. This, `actuators` and the `true_` methods are for scoring, never for control.
+        actuators: (M,) their true state, with the fields of `plant.holding_home`.
+    """
+
+    starts_enabled = True
+
+    def __init__(
+        self, robot: Robot, rate: float = 1000.0, worn: int | None = None, noise: int | None = None, gui: bool = False
+    ) -> None:
+        super().__init__(robot, rate)
+        if min(worn or 0, noise or 0) < 0:
+            raise InputError("the seed of a worn body or of noise cannot be negative")
+        self.body = robot if worn is None else wear.worn(robot, worn)
+        self.actuators = holding_home(self.body, robot)
+        self.time = 0.0
+        self._ticks = 0
+        self._substeps = math.ceil(self.dt / _stable_step(self.body) - 1e-9)
+        self._step = self.dt / self._substeps
+
+        self.model = model = copy.copy(self.body.model)
+        model.opt.timestep = self._step
+        self.data = data = mujoco.MjData(model)
+        data.qpos[:] = self.body.posed(robot.home).data.qpos
+        self._qpos, self._torque = data.qpos, data.qfrc_applied
+        self._paths = data.ten_length, data.ten_J, model.ten_J_rowadr, model.ten_J_rownnz, model.ten_J_colind, data.qvel
+        self._servos = servo_table(self.body)
+        self._loads: list[Push | Payload] = []
+
+        seed = worn if noise is None else noise
+        self._random = None if seed is None else np.random.default_rng([seed, 1])
+        self._noise = np.zeros((2, len(robot.muscles)))
+        self._noise_scale = np.array([[robot.sensors.length_noise], [robot.sensors.tension_noise]])
+        self._has_encoders = robot.joints["encoder"].any()
+        self._shown, self._hidden = (Readings.empty(len(robot.muscles), len(robot.joints)) for _ in range(2))
+
+        self._start(gui)
+        self._sense(self._shown)
+        self._sense(self._hidden)
+
+    @abstractmethod
+    def _start(self, gui: bool) -> None:
+        """Bring up the simulator at `data.qpos`, and compute the bodies' poses and the tendons in `data`."""
+
+    @abstractmethod
+    def _integrate(self) -> None:
+        """Advance the skeleton one step under `data.qfrc_applied`. Refresh `qpos`, `qvel`, poses and tendons."""
+
+    def read(self) -> Readings:
+        return self._shown
+
+    def write(self, drive: Drive) -> None:
+        muscles, state, torque = self.body.muscles, self.actuators, self._torque
+        commands = drive.muscles if drive.powered else np.zeros_like(drive.muscles)
+        for _ in range(self._substeps):
+            pull(muscles, state, commands, *self._paths, torque)
+            if len(self._servos) and drive.powered:
+                add_servo_torque(self._servos, drive.servos, self._qpos, torque)
+            if self._loads:
+                torque += sum(load.torque(self._step) for load in self._loads)
+                self._loads = [load for load in self._loads if load.remaining > self._step / 2]
+            wind(muscles, state, commands, self._step)
+            self._integrate()
+        pull(muscles, state, commands, *self._paths, torque)
+        self._ticks += 1
+        self.time = self._ticks * self.dt
+        self._sense(self._shown)
+        if self._random is not None:
+            self._shown, self._hidden = self._hidden, self._shown
+        self._shown.time = self.time
+
+    def true_joints(self) -> Floats:
+        """(N,) the body's true posture."""
+        return self.body.layout.coordinates.from_qpos(self._qpos)
+
+    def push(self, force: ArrayLike, duration: float, link: str | None = None, at: ArrayLike = (0, 0, 0)) -> None:
+        """Push on the end effector, or on a point of a link, with a force in N in the base's frame."""
+        if not duration > 0:
+            raise InputError(f"a push must last a positive time, not {duration}")
+        self._loads.append(Push(self._point(link, at), _vector("force", force), duration))
+
+    def attach_payload(
+        self, mass: float, link: str | None = None, at: ArrayLike = (0, 0, 0), velocity: ArrayLike = (0, 0, 0)
+    ) -> None:
+        """Fix a mass in kg to the end effector, or to a point of a link. One that arrives with a velocity is caught."""
+        if not 0 < mass < math.inf:
+            raise InputError(f"a payload's mass must be positive and finite, not {mass}")
+        self._loads.append(Payload(self._point(link, at), mass, _vector("velocity", velocity), self._step))
+
+    def remove_loads(self) -> None:
+        """End every push, and take every payload away."""
+        self._loads.clear()
+
+    def _point(self, link: str | None, at: ArrayLike) -> Point:
+        model, offset = self.model, _vector("at", at)
+        if link is None:
+            if (site := self.robot.end_effector) is None:
+                raise InputError(f"robot {self.robot.name} has no `end_effector`: name a link")
+            return Point(model, self.data, model.site_bodyid[site], model.site_pos[site] + offset)
+        links = [model.body(index).name for index in range(1, model.nbody)]
+        if link not in links:
+            raise InputError(unknown("link", link, links))
+        return Point(model, self.data, model.body(link).id, offset)
+
+    def _sense(self, readings: Readings) -> None:
+        random, sensors = self._random, self.robot.sensors
+        age = 0.0 if random is None else self.dt
+        if random is not None:
+            random.standard_normal(out=self._noise)
+            self._noise *= self._noise_scale
+        sense(self.body.muscles, self.actuators, self._noise, age, readings.muscles)
+        if self._has_encoders:
+            fitted = self.robot.joints["encoder"]
+            readings.joints["position"] = np.where(
+                fitted, self._noisy(self.true_joints(), sensors.encoder_noise), np.nan
+            )
+            readings.joints["age"], readings.joints["valid"] = age, fitted
+        if self.robot.end_effector is not None:
+            readings.channels["tip"] = self._noisy(self.data.site_xpos[self.robot.end_effector], sensors.tip_noise)
+
+    def _noisy(self, values: Floats, sigma: float) -> Floats:
+        return values.copy() if self._random is None else values + sigma * self._random.standard_normal(len(values))
+
+    def _diverged(self) -> BackendError:
+        return BackendError(f"the simulation of {self.robot.name} diverged at {self.time:.3f} s: check its inertias")
+
+
+def _stable_step(body: Robot) -> float:
+    """The longest step in s over which the stiffest wire, damper or servo can be integrated explicitly."""
+    muscles, geometry = body.muscles, body.posed(body.home)
+    jacobian, mobility = geometry.dense_jacobian(), np.linalg.inv(geometry.inertia())
+    wire = muscles["elastic_rate"] * (muscles["max_tension"] + muscles["elastic_scale"])
+    slope = muscles["passive_damping"] + muscles["speed_amplitude"] * muscles["speed_gain"] / 4
+    damper = wire * muscles["elastic_damping"] + muscles["peak_force"] * slope / np.maximum(
+        muscles["reference_speed"], 1e-9
+    )
+    servo = np.zeros(len(body.joints))
+    servos = servo_table(body)
+    servo[servos["joint"]] = servos["stiffness"]
+    frequency = math.sqrt(np.abs(np.linalg.eigvals(mobility @ (jacobian.T * wire @ jacobian + np.diag(servo)))).max())
+    decay = np.abs(np.linalg.eigvals(mobility @ (jacobian.T * damper @ jacobian))).max()
+    # Semi-implicit Euler is stable while (ω·h)² + 2·γ·h < 4.
+    return min(_LONGEST_STEP, 4 / (decay + math.sqrt(decay**2 + 4 * frequency**2) + 1e-9))
+
+
+def _vector(name: str, given: ArrayLike) -> Floats:
+    vector = np.array(given, float)
+    if vector.shape != (3,) or not np.isfinite(vector).all():
+        raise InputError(f"{name} must be three finite numbers, not {given!r}")
+    return vector

@@ -1,0 +1,124 @@
+"""Who commands each muscle, and until when."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from myoloop.body.robot import Actuator, Robot
+from myoloop.control.checks import indices, numbers, within
+from myoloop.control.inputs import Activations, Currents, Lengths, MuscleCommand, Tensions
+from myoloop.control.setpoints import Mode, new_setpoints
+from myoloop.errors import Refused
+from myoloop.estimation.senses import LENGTH_MARGIN
+from myoloop.jit import Bools, Floats, Ints, Records
+from myoloop.settings import Settings, setting
+from myoloop.stage import Stage
+
+MAX_SOURCE_NAME = 64
+
+
+class CommandSettings(Settings):
+    timeout: float = setting(0.25, "s", "A muscle command that is not repeated within this expires", 0.005, 10)
+
+
+class Order(NamedTuple):
+    """A checked muscle command."""
+
+    muscles: Ints
+    setpoints: Records
+
+
+class Arbiter(Stage):
+    """A source owns a muscle while its trajectory runs or its commands keep coming. A free muscle holds the posture.
+
+    Attributes:
+        setpoints: (M,) see `new_setpoints`.
+        owners, until: (M,) each muscle's last source, and when its claim ends.
+    """
+
+    name = "commands"
+    declaration = CommandSettings
+    saved = ("setpoints", "owners", "until", "_next_expiry")
+
+    def __init__(self, robot: Robot) -> None:
+        super().__init__()
+        self._robot = robot
+        self._index_of = {name: index for index, name in enumerate(robot.muscle_names)}
+        self.setpoints = new_setpoints(len(robot.muscles))
+        self.owners = np.zeros(len(robot.muscles), f"U{MAX_SOURCE_NAME}")
+        self.until = np.full(len(robot.muscles), -np.inf)
+        self._next_expiry = np.full(1, np.inf)
+
+    def check(self, command: MuscleCommand, default_stiffness: float) -> Order:
+        """Turn a command into setpoints, or refuse it."""
+        names, constants = command.names, self._robot.muscles
+        muscles = indices("muscle", names, self._index_of)
+        least, most = constants["min_tension"][muscles], constants["max_tension"][muscles]
+        is_winch = constants["actuator"][muscles] == Actuator.WINCH
+        rows = new_setpoints(len(muscles))
+
+        def checked(what: str, given: ArrayLike, lowest: Floats | float, highest: Floats | float) -> Floats:
+            values = numbers(what, given, muscles.shape)
+            within(what, names, values, lowest, highest)
+            return values
+
+        match command:
+            case Lengths(stiffness=stiffness, bias=bias):
+                shortest, longest = self._robot.length_limits[muscles].T
+                rows["mode"] = Mode.LENGTH
+                rows["length"] = checked("length", command.values, shortest - LENGTH_MARGIN, longest + LENGTH_MARGIN)
+                rows["stiffness"] = default_stiffness if stiffness is None else checked("stiffness", stiffness, 0, 1e7)
+                rows["bias"] = least if bias is None else checked("bias", bias, 0, most)
+            case Tensions():
+                rows["mode"], rows["bias"] = Mode.TENSION, checked("tension", command.values, 0, most)
+            case Currents():
+                if not is_winch.all():
+                    raise Refused(f"{names[is_winch.argmin()]} is a Hill muscle: it takes an activation, not a current")
+                current = checked("current", command.values, 0, constants["max_current"][muscles])
+                rows["mode"], rows["level"] = Mode.CURRENT, current
+            case Activations():
+                rows["level"] = checked("activation", command.values, 0, 1)
+                rows["mode"] = np.where(is_winch, Mode.TENSION, Mode.ACTIVATION)
+                rows["bias"] = least + rows["level"] * (most - least)
+            case _:
+                raise Refused("send Lengths, Tensions, Currents or Activations")
+        return Order(muscles, rows)
+
+    def require_free(self, muscles: Ints, source: str, now: float) -> None:
+        """Refuse a source whose muscles another one owns."""
+        taken = muscles[(self.until[muscles] > now) & (self.owners[muscles] != source)]
+        if len(taken):
+            name, owner = self._robot.muscle_names[taken[0]], str(self.owners[taken[0]])
+            raise Refused(f"muscle {name} belongs to source {owner!r} for another {self.until[taken[0]] - now:.2f} s")
+
+    def obey(self, order: Order, source: str, now: float) -> bool:
+        """Give the muscles their setpoints. Return whether any of them changes hands or mode."""
+        muscles, rows = order
+        self.require_free(muscles, source, now)
+        is_handover = (self.setpoints["mode"][muscles] != rows["mode"]) | (self.owners[muscles] != source)
+        self.setpoints[muscles] = rows
+        self.owners[muscles], self.until[muscles] = source, now + self.tuning["timeout"][0]
+        self._next_expiry[0] = min(self._next_expiry[0], self.until[muscles[0]])
+        return bool(is_handover.any())
+
+    def reserve(self, muscles: Ints, source: str, until: float) -> None:
+        """Keep the muscles for a source's trajectory."""
+        self.owners[muscles], self.until[muscles] = source, np.maximum(self.until[muscles], until)
+
+    def direct(self) -> Bools:
+        """(M,) which muscles are commanded themselves, and not through the joints."""
+        return self.setpoints["mode"] != Mode.POSTURE
+
+    def expired(self, now: float) -> Ints | None:
+        """Return the muscles whose commands have just run out, if there are any."""
+        if now < self._next_expiry[0]:
+            return None
+        direct = self.direct()
+        self._next_expiry[0] = self.until[direct & (self.until > now)].min(initial=np.inf)
+        muscles = np.flatnonzero(direct & (self.until <= now))
+        return muscles if len(muscles) else None
+
+    def free(self, muscles: Ints) -> None:
+        """Return the muscles to holding the posture, for anyone to claim."""
+        self.setpoints["mode"][muscles], self.until[muscles] = Mode.POSTURE, -np.inf

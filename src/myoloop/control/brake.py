@@ -1,0 +1,94 @@
+"""Stopping and lowering, from the spools' positions alone: no tension sensor, model or estimate is trusted."""
+
+import math
+
+import numpy as np
+
+from myoloop.body.robot import Robot
+from myoloop.jit import Floats, Records, kernel, records
+from myoloop.settings import Settings, setting
+from myoloop.stage import Stage
+
+_BLIND_FADE_TIME = 3.0  # s over which a muscle with no length reading lets go
+_SETTLE_TIME = 1.0  # s of rest before the release: the last tension fades over its first half
+
+
+class BrakeSettings(Settings):
+    stop_time: float = setting(0.15, "s", "In which a stop brings the muscles to rest", 0.02, 1)
+    lowering_speed: float = setting(0.03, "m/s", "The fastest that a muscle pays out before its release", 0.002, 0.2)
+    lowering_timeout: float = setting(15.0, "s", "After which the motors are released in any case", 1, 120)
+
+
+class Brake(Stage):
+    """Holds each muscle with u = f₀ + K·(l − l_hold) + D·(l̇ − l̇_hold), where f₀ was its tension at the stop.
+
+    A stop runs l̇_hold down to zero. Lowering pays l_hold out, never ahead of the muscle, until nothing bears on it.
+    A muscle whose length is in doubt keeps f₀.
+    """
+
+    name = "brake"
+    declaration = BrakeSettings
+    saved = ("_muscles", "_clock")
+
+    def __init__(self, robot: Robot, mass: Floats, dt: float) -> None:
+        super().__init__()
+        self._constants, self._mass, self._dt = robot.muscles, mass, dt
+        self._muscles = records(
+            len(robot.muscles), **dict.fromkeys(("tension", "length", "velocity", "slowing"), float)
+        )
+        self._clock = records(1, elapsed=float, at_rest=float)
+
+    def engage(self, motions: Records) -> None:
+        held = self._muscles
+        held["tension"], held["length"], held["velocity"] = (
+            motions["steady_tension"],
+            motions["length"],
+            motions["velocity"],
+        )
+        held["slowing"] = np.abs(held["velocity"]) / self.tuning["stop_time"][0]
+        self._clock[0] = 0.0, 0.0
+
+    def update(self, sensed: Records, motions: Records, bandwidth: float, is_lowering: bool, forces: Floats) -> bool:
+        """Fill the forces. Return whether lowering is over."""
+        return _hold(
+            self.tuning, self._constants, self._mass, bandwidth, sensed, motions, is_lowering, self._dt,
+            self._muscles, self._clock, forces,
+        )  # fmt: skip
+
+
+@kernel
+def _hold(
+    tuning: Records,
+    muscles: Records,
+    masses: Floats,
+    bandwidth: float,
+    sensed: Records,
+    motions: Records,
+    is_lowering: bool,
+    dt: float,
+    holds: Records,
+    clocks: Records,
+    forces: Floats,
+) -> bool:
+    settings, clock = tuning[0], clocks[0]
+    clock.elapsed += dt * is_lowering
+    pays_out = clock.elapsed > settings.stop_time
+    taut_share, is_at_rest = max(0.0, 1.0 - 2.0 * clock.at_rest / _SETTLE_TIME), pays_out
+    for index, muscle in enumerate(muscles):
+        hold, motion = holds[index], motions[index]
+        if sensed[index].doubt > 0.0:
+            hold.length, hold.velocity = motion.length, 0.0
+            forces[index] = hold.tension * max(0.0, 1.0 - clock.elapsed / _BLIND_FADE_TIME)
+            is_at_rest &= forces[index] <= 0.0
+            continue
+        stiffness, damping = 0.5 * masses[index] * bandwidth**2, masses[index] * bandwidth
+        hold.velocity = math.copysign(max(0.0, abs(hold.velocity) - hold.slowing * dt), hold.velocity)
+        hold.length += (hold.velocity + pays_out * settings.lowering_speed) * dt
+        spring = hold.tension + stiffness * (motion.length - hold.length)
+        taut = muscle.min_tension * taut_share
+        if pays_out and spring < taut:
+            hold.length, spring = motion.length + (hold.tension - taut) / stiffness, taut
+        is_at_rest &= spring < taut + 0.02 * muscle.max_tension
+        forces[index] = max(0.0, spring + damping * (motion.velocity - hold.velocity))
+    clock.at_rest = clock.at_rest + dt if is_at_rest else max(0.0, clock.at_rest - dt)
+    return clock.at_rest > _SETTLE_TIME or clock.elapsed > settings.lowering_timeout

@@ -1,0 +1,307 @@
+"""The tick: one queue of inputs, and the stages that turn readings into a drive."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from myoloop.body.robot import Robot
+from myoloop.control.arbiter import MAX_SOURCE_NAME, Arbiter, Order
+from myoloop.control.brake import Brake
+from myoloop.control.inputs import (
+    Enable,
+    Input,
+    JointTrajectory,
+    MuscleCommand,
+    Release,
+    Reset,
+    Stop,
+    TargetPoint,
+    Tune,
+)
+from myoloop.control.posture import Posture
+from myoloop.control.reaching import Reaching
+from myoloop.control.reference import Reference
+from myoloop.control.stiffness import Stiffness
+from myoloop.control.supervisor import Supervisor
+from myoloop.control.waypoints import WaypointChecker, Waypoints
+from myoloop.errors import Refused, unknown
+from myoloop.estimation.ekf import JointEstimator
+from myoloop.estimation.motion import Motion
+from myoloop.estimation.senses import Senses
+from myoloop.estimation.temperature import Temperature
+from myoloop.jit import Ints
+from myoloop.signals import Drive, Readings
+from myoloop.stage import Stage, State
+
+MAX_QUEUED = 64
+_SERVO_LOWERING_TIME = 0.1  # s, of the lag with which a servo's target gives way
+
+
+class Phase(Enum):
+    DISABLED = "disabled"
+    ACTIVE = "active"
+    STOPPED = "stopped"
+    LOWERING = "lowering"
+
+
+class Event(NamedTuple):
+    """Something that the user should hear of."""
+
+    tick: int
+    level: str  # "info", "warning" or "error"
+    text: str
+
+
+@dataclass(eq=False)
+class Receipt:
+    """An input on its way. `tick` is set when its turn has come, and `refusal` if it was then turned down."""
+
+    input: Input
+    checked: Waypoints | Order | None = field(repr=False)
+    on_done: Callable[["Receipt"], None] | None = None
+    tick: int | None = None
+    refusal: str | None = None
+
+
+class Controller:
+    """The whole control stack, on arrays and a time step. It starts disabled.
+
+    Attributes:
+        phase: what the motors are doing.
+        stop_reason: why a stop is latched, or None.
+        stages: by name, for their settings.
+        applied: the inputs that took effect on the last tick. With the readings, they replay it exactly.
+        events: the newest ones, for whoever reports them to take.
+    """
+
+    def __init__(self, robot: Robot, dt: float) -> None:
+        self.robot, self.dt = robot, dt
+        self.senses = Senses(robot, dt)
+        self.motion = Motion(robot, dt)
+        self.temperature = Temperature(robot, dt)
+        self.estimator = JointEstimator(robot, dt)
+        self.arbiter = Arbiter(robot)
+        self.reference = Reference(robot, dt)
+        self.posture = Posture(robot, self.estimator.pattern, dt)
+        self.stiffness = Stiffness(robot, dt)
+        self.brake = Brake(robot, self.stiffness.mass, dt)
+        self.supervisor = Supervisor(robot, self.stiffness.mass)
+        self.stages = {stage.name: stage for stage in vars(self).values() if isinstance(stage, Stage)}
+        for name, given in robot.control.items():
+            if name not in self.stages:
+                raise robot.source.error(("control", name), unknown("stage", name, self.stages))
+            self.stages[name].tune(robot.source.validate(self.stages[name].declaration, given, ("control", name)))
+
+        self.drive = Drive.off(len(robot.muscles), len(robot.joints))
+        self.ticks, self.time = 0, 0.0
+        self.phase = Phase.DISABLED
+        self.stop_reason: str | None = None
+        self.sensor_fault: str | None = None
+        self.applied: list[Input] = []
+        self.events: deque[Event] = deque(maxlen=100)
+        self._queue: deque[Receipt] = deque()
+        self._is_handover = False
+        self._check_waypoints = WaypointChecker(robot)
+        self._reaching = None if robot.end_effector is None else Reaching(robot, robot.end_effector)
+
+    def submit(self, command: Input, on_done: Callable[[Receipt], None] | None = None) -> Receipt:
+        """Queue an input for the next tick. One that is wrong in itself raises `Refused` at once."""
+        if len(self._queue) >= MAX_QUEUED and not isinstance(command, Stop | Release):
+            raise Refused(f"{MAX_QUEUED} inputs are already waiting for the next tick")
+        if len(getattr(command, "source", "")) > MAX_SOURCE_NAME:
+            raise Refused(f"a source's name has at most {MAX_SOURCE_NAME} characters")
+        if isinstance(command, TargetPoint):
+            if self._reaching is None:
+                raise Refused(f"robot {self.robot.name} has no `end_effector`")
+            command = self._reaching.trajectory(command, self.reference.motion[0])
+        receipt = Receipt(command, self._check(command), on_done)
+        self._queue.append(receipt)
+        return receipt
+
+    def tick(self, readings: Readings) -> Drive:
+        """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
+        self.time, sensed, motions = readings.time, self.senses.muscles, self.motion.muscles
+        self.sensor_fault = self.senses.update(readings)
+        self.motion.update(sensed)
+        self.temperature.update(sensed)
+        self.estimator.update(sensed, self.senses.joints)
+        if self.sensor_fault and self.phase is Phase.ACTIVE:
+            self._stop(self.sensor_fault)
+        self._take_inputs()
+
+        stiffness, drive, is_active = self.stiffness, self.drive, self.phase is Phase.ACTIVE
+        if is_active:
+            self._control()
+        elif self.phase is not Phase.DISABLED:
+            self._brake()
+        drive.powered = self.phase is not Phase.DISABLED
+        if drive.powered:
+            self.supervisor.drive(
+                sensed, stiffness.muscles, self.temperature.motors, is_active, stiffness.force, drive.muscles
+            )
+        self.ticks += 1
+        return drive
+
+    def save(self) -> State:
+        """Return all that the next ticks depend on, as plain arrays. Inputs still in the queue are not part of it."""
+        own = {"ticks": self.ticks, "phase": self.phase.value, "stop_reason": self.stop_reason or ""}
+        state = {key: np.array(value) for key, value in (own | {"servos": self.drive.servos}).items()}
+        for name, stage in self.stages.items():
+            state |= {f"{name}/{key}": array for key, array in stage.save().items()}
+        return state
+
+    def restore(self, state: State) -> None:
+        self.ticks, self.phase = int(state["ticks"]), Phase(str(state["phase"]))
+        self.stop_reason = str(state["stop_reason"]) or None
+        self.drive.muscles[:], self.drive.servos[:] = 0.0, state["servos"]
+        self._queue.clear()
+        for name, stage in self.stages.items():
+            stage.restore({key.partition("/")[2]: array for key, array in state.items() if key.startswith(f"{name}/")})
+
+    def _control(self) -> None:
+        setpoints, stiffness, sensed, motions = (
+            self.arbiter.setpoints,
+            self.stiffness,
+            self.senses.muscles,
+            self.motion.muscles,
+        )
+        if (expired := self.arbiter.expired(self.time)) is not None:
+            self._hold_posture(expired)
+            self._report(
+                "warning", f"commands from source {str(self.arbiter.owners[expired[0]])!r} stopped coming: holding"
+            )
+        self.reference.update(self.time)
+        self.posture.update(
+            self.reference.motion, self.estimator.position, stiffness.posture_stiffness, setpoints, self.drive.servos
+        )
+        stiffness.update(setpoints, sensed, motions, self._is_handover)
+        self.supervisor.limit_motion(setpoints, sensed, motions, self.estimator, stiffness.bandwidth, stiffness.force)
+        self._is_handover = False
+
+    def _brake(self) -> None:
+        is_lowering, stiffness = self.phase is Phase.LOWERING, self.stiffness
+        if is_lowering:
+            self.drive.servos += (self.senses.joints["position"] - self.drive.servos) * self.dt / _SERVO_LOWERING_TIME
+        if self.brake.update(
+            self.senses.muscles, self.motion.muscles, stiffness.bandwidth, is_lowering, stiffness.force
+        ):
+            self.phase, self.drive.muscles[:], self.supervisor.limited[:] = Phase.DISABLED, 0.0, 0
+            self._report("info", "the limb rests, and the motors are off")
+
+    def _check(self, command: Input) -> Waypoints | Order | None:
+        match command:
+            case JointTrajectory():
+                return self._check_waypoints(command)
+            case MuscleCommand():
+                return self.arbiter.check(command, self.stiffness.tuning["stiffness"][0])
+            case Tune(stage, changes):
+                if stage not in self.stages:
+                    raise Refused(unknown("stage", stage, self.stages))
+                self.stages[stage].checked(changes)
+        if not isinstance(command, Input):
+            raise Refused(f"not an input: {command!r:.100}")
+        return None
+
+    def _take_inputs(self) -> None:
+        self.applied.clear()
+        for _ in range(len(self._queue)):
+            receipt = self._queue.popleft()
+            try:
+                self._apply(receipt.input, receipt.checked)
+                self.applied.append(receipt.input)
+            except Refused as refusal:
+                receipt.refusal = str(refusal)
+                self._report("warning", f"{type(receipt.input).__name__} refused: {refusal}")
+            receipt.tick = self.ticks
+            if receipt.on_done:
+                receipt.on_done(receipt)
+
+    def _apply(self, command: Input, checked: Waypoints | Order | None) -> None:
+        match command, checked:
+            case JointTrajectory(start=start, source=source), Waypoints() as waypoints:
+                self._follow(waypoints, start, source)
+            case MuscleCommand(source=source), Order() as order:
+                self._require_active()
+                self._is_handover |= self.arbiter.obey(order, source, self.time)
+            case Tune(stage, changes), _:
+                self.stages[stage].tune(self.stages[stage].checked(changes))
+                self._is_handover |= self.phase is Phase.ACTIVE
+            case Stop(reason), _:
+                self._stop(reason or Stop.reason)
+            case Enable(), _:
+                self._require_released()
+                self._require_sensors()
+                self._activate()
+            case Reset(), _:
+                self._require_sensors()
+                self.stop_reason = None
+                if self.phase in (Phase.ACTIVE, Phase.STOPPED):
+                    self._activate()
+            case Release(), _ if self.phase in (Phase.ACTIVE, Phase.STOPPED):
+                self.phase = Phase.LOWERING
+                self.brake.engage(self.motion.muscles)
+
+    def _follow(self, waypoints: Waypoints, start: float | None, source: str) -> None:
+        self._require_active()
+        layout = self.robot.layout
+        muscles = _linked(waypoints.joints, layout.columns, layout.rows)
+        self.arbiter.require_free(muscles, source, self.time)
+        waypoints = waypoints.still_ahead(start, self.time)
+        if len(direct := muscles[self.arbiter.direct()[muscles]]):
+            self._hold_posture(direct)
+        end, delay = self.reference.follow(waypoints, start, self.time)
+        self.arbiter.reserve(muscles, source, end)
+        if delay > 0.1 and waypoints.times[0] > 0:
+            self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the joints' speed limits")
+
+    def _hold_posture(self, muscles: Ints, joints: Ints | None = None) -> None:
+        """Hand muscles back to the posture, with their joints' reference starting from where the body is."""
+        layout, estimator = self.robot.layout, self.estimator
+        joints = _linked(muscles, layout.rows, layout.columns) if joints is None else joints
+        self.arbiter.free(muscles)
+        self.reference.hold(joints, estimator.position, estimator.velocity, self.time)
+        self.posture.restart()
+        self._is_handover = True
+
+    def _activate(self) -> None:
+        if self.phase is Phase.DISABLED:
+            self.posture.correction[:] = 0.0
+            self.stiffness.force[:] = self.motion.muscles["steady_tension"]
+        self.phase = Phase.ACTIVE
+        self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))
+        self._report("info", "enabled, and holding the present posture")
+
+    def _stop(self, reason: str) -> None:
+        if self.phase in (Phase.ACTIVE, Phase.LOWERING):
+            self.phase, self._is_handover = Phase.STOPPED, False
+            self.brake.engage(self.motion.muscles)
+        if self.stop_reason is None:
+            self.stop_reason = reason
+            self._report("error", f"stopped: {reason}")
+
+    def _require_active(self) -> None:
+        self._require_released()
+        if self.phase is not Phase.ACTIVE:
+            raise Refused(f"the robot is {self.phase.value}; enable it first")
+
+    def _require_released(self) -> None:
+        if self.stop_reason:
+            raise Refused(f"the robot is stopped ({self.stop_reason}); reset it first")
+
+    def _require_sensors(self) -> None:
+        if self.sensor_fault or self.senses.muscles["doubt"].any():
+            raise Refused(self.sensor_fault or "the lengths have only just come back; try again")
+
+    def _report(self, level: str, text: str) -> None:
+        self.events.append(Event(self.ticks, level, text))
+
+
+def _linked(chosen: Ints, own_side: Ints, other_side: Ints) -> Ints:
+    """Across G's entries: the muscles that cross some joints, or the joints that some muscles cross."""
+    is_chosen = np.zeros(max(own_side.max(), chosen.max()) + 1, bool)
+    is_chosen[chosen] = True
+    return np.flatnonzero(np.bincount(other_side[is_chosen[own_side]]))

@@ -1,0 +1,107 @@
+"""Everything that can be asked of the controller. Each input is plain data, and enters at a numbered tick."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+DEFAULT_SOURCE = "default"
+
+
+@dataclass(frozen=True, eq=False)
+class JointTrajectory:
+    """Move the named joints through K waypoints. The other joints carry on.
+
+    Attributes:
+        times: (K,) rising, in s from `start`.
+        positions, velocities, accelerations: (K, joints). The last two are optional.
+        start: on the backend's clock; None means now.
+    """
+
+    names: Sequence[str]
+    times: ArrayLike
+    positions: ArrayLike
+    velocities: ArrayLike | None = None
+    accelerations: ArrayLike | None = None
+    start: float | None = None
+    source: str = DEFAULT_SOURCE
+
+    @classmethod
+    def to(cls, goal: Mapping[str, float], duration: float = 0.0, source: str = DEFAULT_SOURCE) -> "JointTrajectory":
+        """One smooth move. With no duration, it is made at a gentle pace."""
+        return cls(list(goal), [duration], [list(goal.values())], source=source)
+
+
+@dataclass(frozen=True, eq=False)
+class TargetPoint:
+    """Move the end effector to a position in the robot's `base_frame`, in m. With no duration, gently."""
+
+    position: ArrayLike
+    duration: float = 0.0
+    source: str = DEFAULT_SOURCE
+
+
+@dataclass(frozen=True, eq=False)
+class MuscleCommand:
+    """One value for each named muscle, or one for them all. It is streamed: unless repeated, it expires into a hold."""
+
+    names: Sequence[str]
+    values: ArrayLike
+    source: str = DEFAULT_SOURCE
+
+
+@dataclass(frozen=True, eq=False)
+class Lengths(MuscleCommand):
+    """Motor-side lengths in m, for f = bias + max(0, stiffness·(l − value)).
+
+    `stiffness` (N/m) defaults to the controller's setting, and `bias` (N) to each muscle's least tension.
+    """
+
+    stiffness: ArrayLike | None = None
+    bias: ArrayLike | None = None
+
+
+class Tensions(MuscleCommand):
+    """Tensions in N."""
+
+
+class Currents(MuscleCommand):
+    """Winch currents in A."""
+
+
+class Activations(MuscleCommand):
+    """Activations from 0 to 1. For a winch, that spans its least to its greatest tension."""
+
+
+@dataclass(frozen=True)
+class Enable:
+    """Power the motors, and hold the present posture."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Brake, hold the spools where they are, and refuse commands until `Reset`."""
+
+    reason: str = "stop requested"
+
+
+@dataclass(frozen=True)
+class Reset:
+    """Release a stop, forget every goal, and hold the present posture."""
+
+
+@dataclass(frozen=True)
+class Release:
+    """Lower the limb slowly until it rests, then switch the motors off."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tune:
+    """Change some settings of a stage."""
+
+    stage: str
+    changes: Mapping[str, Any]
+
+
+Input = JointTrajectory | TargetPoint | MuscleCommand | Enable | Stop | Reset | Release | Tune

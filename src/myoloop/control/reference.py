@@ -1,0 +1,188 @@
+"""Where each joint should be now: trajectories, joined smoothly to whatever the joint was doing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from myoloop.body.robot import Robot
+from myoloop.control.spline import Knot, between, extremes, knot_at
+from myoloop.control.waypoints import Waypoints
+from myoloop.jit import Floats, Ints, Record, Records, kernel
+from myoloop.settings import Settings, setting
+from myoloop.stage import Stage, State
+
+_NO_PLAN = -1
+
+
+class ReferenceSettings(Settings):
+    ramp_time: float = setting(0.2, "s", "The least time in which a joint is brought to its top speed", 0.02, 5)
+    gentle_pace: float = setting(0.25, "", "Share of the top speed for a move that is given no duration", 0.01, 1)
+
+
+class Plan(NamedTuple):
+    joints: Ints
+    times: Floats  # (K,) on the backend's clock
+    knots: Floats  # (K, joints, 3), ending at rest
+
+
+class Reference(Stage):
+    """Each joint follows the newest plan that names it.
+
+    Attributes:
+        motion: (3, N) the position, velocity and acceleration wanted.
+    """
+
+    name = "trajectory"
+    declaration = ReferenceSettings
+    saved = ("motion", "_plan_of")
+
+    def __init__(self, robot: Robot, dt: float) -> None:
+        super().__init__()
+        self._joints, self._dt = robot.joints, dt
+        self.motion = np.zeros((3, len(robot.joints)))
+        self.motion[0] = robot.home
+        self._plan_of = np.full(len(robot.joints), _NO_PLAN)
+        self._plans: dict[int, Plan] = {}
+
+    @property
+    def is_moving(self) -> bool:
+        return bool(self._plans)
+
+    def follow(self, waypoints: Waypoints, start: float | None, now: float) -> tuple[float, float]:
+        """Begin a trajectory. Return when it will end, and by how long the limits delay it."""
+        joints, times, knots = waypoints
+        start = now if start is None else start
+        times = start + times
+        plan = Plan(joints, *_join(self.tuning, self._joints, joints, self.motion, times, knots, start, now, self._dt))
+        self._adopt(plan)
+        return plan.times[-2], plan.times[-2] - times[-1]
+
+    def hold(self, joints: Ints, position: Floats, velocity: Floats, now: float) -> None:
+        """Forget these joints' goals, and bring them to rest from where they really are."""
+        limit, duration = self._joints["max_speed"][joints], self.tuning["ramp_time"][0]
+        self.motion[:, joints] = position[joints], np.clip(velocity[joints], -limit, limit), 0 * limit
+        knots = np.zeros((2, len(joints), 3))
+        knots[0] = self.motion[:, joints].T
+        knots[1, :, 0] = knots[0, :, 0] + knots[0, :, 1] * duration / 2
+        self._adopt(Plan(joints, np.array([now, now + duration]), knots))
+
+    def update(self, now: float) -> None:
+        finished = [
+            number
+            for number, plan in self._plans.items()
+            if not _sample(self.tuning, self._joints, *plan, number, self._plan_of, now, self.motion)
+        ]
+        for number in finished:
+            del self._plans[number]
+
+    def save(self) -> State:
+        plans = self._plans.items()
+        return super().save() | {f"{n}.{part}": array for n, plan in plans for part, array in plan._asdict().items()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        numbers = [int(key.removesuffix(".times")) for key in state if key.endswith(".times")]
+        self._plans = {number: Plan(*(state[f"{number}.{part}"] for part in Plan._fields)) for number in numbers}
+
+    def _adopt(self, plan: Plan) -> None:
+        number = int(self._plan_of.max()) + 1
+        self._plans[number] = plan
+        self._plan_of[plan.joints] = number
+
+
+@kernel
+def _sample(
+    tuning: Records,
+    limits: Records,
+    joints: Ints,
+    times: Floats,
+    knots: Floats,
+    number: int,
+    plan_of: Ints,
+    now: float,
+    motion: Floats,
+) -> bool:
+    """Write the plan's state into `motion`, for the joints that still follow it. Return whether any will next tick."""
+    end = min(max(np.searchsorted(times, now), 1), len(times) - 1)
+    duration, is_followed = times[end] - times[end - 1], False
+    for column, joint in enumerate(joints):
+        if plan_of[joint] != number:
+            continue
+        is_followed = True
+        position, velocity, acceleration = last = knot_at(knots, end, column)
+        if now < times[end]:
+            first = knot_at(knots, end - 1, column)
+            position, velocity, acceleration = between(first, last, duration, now - times[end - 1])
+        # A joint that starts outside its range may come back, but go no further.
+        limit, before = limits[joint], motion[0, joint]
+        motion[0, joint] = min(max(position, min(limit.lower, before)), max(limit.upper, before))
+        is_free, steepest = motion[0, joint] == position, limit.max_speed / tuning[0].ramp_time
+        motion[1, joint] = velocity * is_free
+        motion[2, joint] = min(max(acceleration, -steepest), steepest) * is_free
+    return is_followed and now < times[-1]
+
+
+@kernel
+def _braked(state: Knot, duration: float) -> Knot:
+    return state[0] + state[1] * duration / 2, 0.0, 0.0
+
+
+@kernel
+def _approach_time(tuning: Records, limit: Record, state: Knot, goal: Knot, duration: float, pace: float) -> float:
+    """Lengthen `duration` until the quintic from `state` to `goal` is within the joint's speed and acceleration."""
+    allowed_speed = 1.02 * max(pace * limit.max_speed, abs(state[1]), abs(goal[1]))
+    allowed_acceleration = pace * limit.max_speed / tuning[0].ramp_time
+    for _ in range(400):
+        _, _, speed, acceleration = extremes(state, goal, duration)
+        if acceleration <= max(allowed_acceleration, abs(state[2])) and speed <= allowed_speed:
+            break
+        duration *= 1.05
+        if duration > 2 * tuning[0].ramp_time:
+            state = _braked(state, 2 * tuning[0].ramp_time)
+    return duration
+
+
+@kernel
+def _join(
+    tuning: Records,
+    limits: Records,
+    joints: Ints,
+    motion: Floats,
+    times: Floats,
+    knots: Floats,
+    start: float,
+    now: float,
+    dt: float,
+) -> tuple[Floats, Floats]:
+    """Put three knots before a trajectory, which lead into it from the present, and one after, which ends it at rest.
+
+    The approach is one quintic, unless a joint must wait for the start, or its present speed would carry it far past:
+    then it brakes first.
+    """
+    brake_time, then = 2 * tuning[0].ramp_time, now - dt  # `motion` is of the previous tick
+    waits = start > then + brake_time
+    departure = start if waits else then
+    pace = tuning[0].gentle_pace if times[0] <= max(start, now) else 1.0
+    duration = max(times[0] - departure, dt)
+    for column, joint in enumerate(joints):
+        state = motion[0, joint], motion[1, joint], motion[2, joint]
+        state = _braked(state, brake_time) if waits else state
+        duration = _approach_time(tuning, limits[joint], state, knot_at(knots, 0, column), duration, pace)
+
+    all_times, all_knots = np.empty(len(times) + 4), np.empty((len(times) + 4, len(joints), 3))
+    all_times[3:-1], all_knots[3:-1] = times + (departure + duration - times[0]), knots
+    all_times[0], all_times[-1] = then, all_times[-2] + tuning[0].ramp_time
+    all_times[1] = then + (brake_time if waits else min(brake_time, 0.9 * duration))
+    all_times[2] = start if waits else (all_times[1] + all_times[3]) / 2
+    for column, joint in enumerate(joints):
+        state, goal = (motion[0, joint], motion[1, joint], motion[2, joint]), knot_at(knots, 0, column)
+        rest = _braked(state, brake_time)
+        lowest, highest, speed, _ = extremes(state, goal, duration)
+        strays = lowest < min(state[0], rest[0], goal[0]) or highest > max(state[0], rest[0], goal[0])
+        brakes = duration > brake_time and (strays or speed > 1.02 * limits[joint].max_speed)
+        all_knots[0, column] = state
+        for index in (1, 2):
+            on_the_way = between(rest if brakes else state, goal, duration, all_times[index] - then)
+            all_knots[index, column] = rest if waits else on_the_way
+        all_knots[-1, column] = _braked(knot_at(knots, len(times) - 1, column), tuning[0].ramp_time)
+    return all_times, all_knots

@@ -1,0 +1,125 @@
+"""Muscle stiffness control (Kawaharazuka et al., Eq. 19), and the tension loop below it."""
+
+import math
+
+import numpy as np
+
+from myoloop.body.hill import hill_tension
+from myoloop.body.robot import Actuator, Robot
+from myoloop.body.winch import dry_friction, elastic_stiffness
+from myoloop.control.setpoints import Mode
+from myoloop.jit import Floats, Records, kernel, records
+from myoloop.settings import Settings, setting
+from myoloop.stage import Stage, State
+
+_MAX_PHASE_PER_TICK = 0.2  # rad: a faster loop would not survive a tick or two of delay
+_FRICTION_SPEED = 0.003  # m/s over which friction compensation changes sign
+_WASHOUT_TIME = 0.03  # s, after which a muscle with no stiffness no longer resists steady motion
+
+
+class StiffnessSettings(Settings):
+    stiffness: float = setting(20_000.0, "N/m", "k, for joint commands and for lengths sent without one", 100, 1e6)
+    tension_gain: float = setting(2.0, "", "Of a winch's tension loop, where the bandwidth leaves room", 0, 10)
+    damping_ratio: float = setting(0.7, "", "Of each muscle's own loop", 0.4, 1.2)
+    bandwidth: float = setting(
+        100.0, "rad/s", "Caps the gains of each muscle's loop; at most a fifth of the rate", 10, 150
+    )
+    handover_time: float = setting(0.3, "s", "Over which the force blends when a muscle changes hands", 0.05, 5)
+
+
+class Stiffness(Stage):
+    """Finds the force u that each actuator should make:
+
+        f_ref = bias + max(0, k·(l − l_ref))
+        u     = f_ref + K·(f_ref − f) + D·(l̇ − l̇_ref) − m·l̈_ref − friction(l̇_ref)
+
+    k, K and D are bounded by each muscle's own mass m, so that one set of settings is stable on any robot and rate.
+    A Hill muscle has no tension loop or friction, and its m is the skeleton's.
+
+    Attributes:
+        force: (M,) u in N. The supervisor overwrites it with what it let through.
+        mass: (M,) m in kg.
+        posture_stiffness: (M,) the k in force for joint commands.
+        muscles: (M,) `reference_tension`, and the `velocity` that each is expected to have.
+    """
+
+    name = "stiffness"
+    declaration = StiffnessSettings
+    saved = ("force", "muscles")
+
+    def __init__(self, robot: Robot, dt: float) -> None:
+        super().__init__()
+        self._constants, self._dt = robot.muscles, dt
+        self.mass = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["mass"], robot.felt_mass)
+        self.force, self.posture_stiffness = np.zeros((2, len(robot.muscles)))
+        numbers = dict.fromkeys(("reference_tension", "velocity", "blend", "blend_left"), float)
+        self.muscles = records(len(robot.muscles), **numbers)
+        self._derive()
+
+    def tune(self, settings: Settings) -> None:
+        super().tune(settings)
+        self._derive()
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._derive()
+
+    def update(self, setpoints: Records, sensed: Records, motions: Records, is_handover: bool) -> None:
+        """Refresh `force`. On a handover it starts from its last value, and blends into the new law."""
+        _control(
+            self.tuning, self._constants, self.mass, self.bandwidth, setpoints, sensed, motions, is_handover, self._dt,
+            self.muscles, self.force,
+        )  # fmt: skip
+
+    def _derive(self) -> None:
+        self.bandwidth = min(float(self.tuning["bandwidth"][0]), _MAX_PHASE_PER_TICK / self._dt)
+        np.minimum(self.tuning["stiffness"][0], self.mass * self.bandwidth**2, out=self.posture_stiffness)
+
+
+@kernel
+def _control(
+    tuning: Records,
+    muscles: Records,
+    masses: Floats,
+    bandwidth: float,
+    setpoints: Records,
+    sensed: Records,
+    motions: Records,
+    is_handover: bool,
+    dt: float,
+    states: Records,
+    forces: Floats,
+) -> None:
+    settings = tuning[0]
+    for index, muscle in enumerate(muscles):
+        setpoint, motion, state, mass = setpoints[index], motions[index], states[index], masses[index]
+        stiffest = mass * bandwidth**2
+        stiffness = min(setpoint.stiffness, stiffest)
+        wanted = min(setpoint.bias + max(0.0, stiffness * (motion.length - setpoint.length)), muscle.max_tension)
+        if stiffness > 0.0:
+            state.velocity = setpoint.velocity
+        else:
+            state.velocity += (motion.velocity - state.velocity) * dt / (dt + _WASHOUT_TIME)
+        slip = motion.velocity - state.velocity
+
+        if setpoint.mode == Mode.CURRENT:
+            force = wanted = muscle.force_constant * setpoint.level
+        elif setpoint.mode == Mode.ACTIVATION:
+            force = wanted = hill_tension(muscle, motion.length, state.velocity, setpoint.level)
+        elif muscle.actuator == Actuator.HILL:
+            force = wanted + 2.0 * settings.damping_ratio * math.sqrt(mass * stiffness) * slip
+        else:
+            springs = stiffness + elastic_stiffness(muscle, motion.steady_tension)
+            gain = min(max((stiffest - stiffness) / springs, 0.0), settings.tension_gain)
+            damping = 2.0 * settings.damping_ratio * math.sqrt(mass * min((1.0 + gain) * springs, stiffest))
+            direction = min(max(setpoint.velocity / _FRICTION_SPEED, -1.0), 1.0)
+            friction = dry_friction(muscle, wanted) * direction + muscle.gear_damping * setpoint.velocity
+            force = wanted + gain * (wanted - sensed[index].tension) + damping * slip
+            force -= mass * setpoint.acceleration + friction
+
+        if is_handover:
+            state.blend, state.blend_left = forces[index] - force, 1.0
+        left = state.blend_left
+        forces[index] = force + state.blend * left * left * (3.0 - 2.0 * left)
+        state.blend_left = max(0.0, left - dt / settings.handover_time)
+        state.reference_tension = wanted

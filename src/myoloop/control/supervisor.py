@@ -1,0 +1,173 @@
+"""The limits on speed, range, tension and heat, which every force passes on its way to a motor."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from myoloop.body.hill import hill_forces
+from myoloop.body.robot import Actuator, Robot
+from myoloop.body.winch import dry_friction, elastic_stiffness
+from myoloop.control.setpoints import Mode
+from myoloop.estimation.ekf import JointEstimator
+from myoloop.jit import Floats, Ints, Record, Records, kernel
+from myoloop.settings import Settings, setting
+from myoloop.sparse import Pattern
+from myoloop.stage import Stage
+
+
+class SupervisorSettings(Settings):
+    approach_rate: float = setting(6.0, "1/s", "Speed allowed towards the end of a range, per distance left", 1, 20)
+
+
+class Limit(IntEnum):
+    """What holds a muscle back. A later one outranks an earlier one."""
+
+    NONE = 0
+    MOTION = 1  # speed or range
+    TENSION = 2
+    HEAT = 3
+
+
+class Supervisor(Stage):
+    """Bounds each force u, then turns it into a current or an activation.
+
+    A muscle of mass m reaches the velocity v in about 1/ω under u = f + m·ω·(l̇ − v). So each limit on speed, range
+    or tension becomes a bound on v, and that a bound on u.
+
+    Attributes:
+        limited: (M,) the `Limit` that acted on each muscle this tick.
+    """
+
+    name = "supervisor"
+    declaration = SupervisorSettings
+
+    def __init__(self, robot: Robot, mass: Floats) -> None:
+        super().__init__()
+        self._robot, self._mass = robot, mass
+        self.limited = np.zeros(len(robot.muscles), int)
+
+    def limit_motion(
+        self,
+        setpoints: Records,
+        sensed: Records,
+        motions: Records,
+        estimator: JointEstimator,
+        bandwidth: float,
+        forces: Floats,
+    ) -> None:
+        """Apply the limits that need every sensor. A stopped robot does without them."""
+        _limit_motion(
+            self.tuning, self._robot.muscles, self._robot.joints, self._mass, bandwidth, setpoints, sensed, motions,
+            estimator.pattern, estimator.geometry.jacobian, estimator.position, estimator.velocity, forces, self.limited,
+        )  # fmt: skip
+
+    def drive(
+        self, sensed: Records, expected: Records, motors: Records, is_active: bool, forces: Floats, out: Floats
+    ) -> None:
+        """Apply the limits on tension and heat, and fill `out` with currents and activations."""
+        _drive(self._robot.muscles, sensed, expected, motors, is_active, forces, self.limited, out)
+
+
+@kernel
+def _limit_motion(
+    tuning: Records,
+    muscles: Records,
+    joints: Records,
+    masses: Floats,
+    bandwidth: float,
+    setpoints: Records,
+    sensed: Records,
+    motions: Records,
+    pattern: Pattern,
+    jacobian: Floats,
+    position: Floats,
+    velocity: Floats,
+    forces: Floats,
+    limited: Ints,
+) -> None:
+    rate = tuning[0].approach_rate
+    for index, muscle in enumerate(muscles):
+        seen, motion, top = sensed[index], motions[index], muscle.max_speed
+        slowest, fastest = rate * (seen.shortest - motion.length), rate * (seen.longest - motion.length)
+        if setpoints[index].mode != Mode.POSTURE:  # a joint reference is within the joints' limits already
+            row = slice(pattern.row_start[index], pattern.row_start[index + 1])
+            least, most = _joints_allow(joints, pattern.columns[row], jacobian[row], position, velocity, rate)
+            slowest, fastest = max(slowest, least), min(fastest, most)
+        slowest, fastest = min(max(slowest, -top), top), min(max(fastest, -top), top)
+
+        load, limit = motion.steady_tension, Limit.MOTION
+        if muscle.actuator == Actuator.WINCH:
+            load = seen.tension
+            stretch_left = (muscle.max_tension - load) / elastic_stiffness(muscle, muscle.max_tension)
+            if -0.25 * bandwidth * stretch_left > slowest:
+                slowest, limit = -0.25 * bandwidth * stretch_left, Limit.TENSION
+        gain, asked = masses[index] * bandwidth, forces[index]
+        floor, ceiling = load + gain * (motion.velocity - fastest), load + gain * (motion.velocity - slowest)
+        forces[index] = min(max(asked, floor), ceiling)
+        limited[index] = (Limit.NONE if forces[index] == asked else limit if asked > ceiling else Limit.MOTION).value
+
+
+@kernel
+def _joints_allow(
+    joints: Records, crossed: Ints, arms: Floats, position: Floats, velocity: Floats, rate: float
+) -> tuple[float, float]:
+    """The least and the greatest velocity of one muscle that keep the joints it crosses within speed and range.
+
+    A change of the muscle's velocity is taken to move its joints along its own moment arms.
+    """
+    present = leverage = 0.0
+    for entry, joint in enumerate(crossed):
+        present += arms[entry] * velocity[joint]
+        leverage += arms[entry] ** 2
+    less = more = math.inf
+    for entry, index in enumerate(crossed):
+        joint, arm = joints[index], abs(arms[entry])
+        if arm < 1e-6:
+            continue
+        up = min(joint.max_speed, rate * (joint.upper - position[index])) - velocity[index]
+        down = min(joint.max_speed, rate * (position[index] - joint.lower)) + velocity[index]
+        shortening, lengthening = (up, down) if arms[entry] < 0.0 else (down, up)
+        # Past a limit, each muscle helps in proportion to its moment arm.
+        less = min(less, shortening * (leverage / arm if shortening > 0.0 else arm))
+        more = min(more, lengthening * (leverage / arm if lengthening > 0.0 else arm))
+    return present - less, present + more
+
+
+@kernel
+def _drive(
+    muscles: Records,
+    sensed: Records,
+    expected: Records,
+    motors: Records,
+    is_active: bool,
+    forces: Floats,
+    limited: Ints,
+    out: Floats,
+) -> None:
+    for index, muscle in enumerate(muscles):
+        seen, force = sensed[index], forces[index]
+        limit = limited[index] if is_active else Limit.NONE.value
+        strongest = muscle.max_tension + (_friction_allowance(muscle, seen.tension) if is_active else 0.0)
+        if not force <= strongest:
+            force, limit = (strongest if force > strongest else 0.0), Limit.TENSION.value  # NaN never reaches a motor
+
+        if muscle.actuator == Actuator.WINCH:
+            most = min(muscle.max_current, motors[index].safe_current)
+            if abs(force) > most * muscle.force_constant and most < muscle.max_current:
+                limit = Limit.HEAT.value
+            out[index] = min(max(force / muscle.force_constant, -most), most)
+            forces[index] = out[index] * muscle.force_constant
+        else:
+            # Inverting at the expected velocity, not the measured one, leaves the muscle its natural damping.
+            passive, active = hill_forces(muscle, seen.length, expected[index].velocity * is_active)
+            out[index] = min(max((force - passive) / max(active, 1e-9), 0.0), 1.0)
+            forces[index] = passive + out[index] * active
+        limited[index] = limit
+
+
+@kernel
+def _friction_allowance(muscle: Record, tension: float) -> float:
+    """A winch may push through its gearbox's friction while under its tension limit, and backs off as much above."""
+    friction = dry_friction(muscle, muscle.max_tension)
+    return min(max(3.0 * (muscle.max_tension - tension), -friction), friction)

@@ -1,0 +1,64 @@
+"""Each muscle's velocity, and its length and tension with the noise taken off."""
+
+import math
+
+from myoloop.body.robot import Actuator, Robot
+from myoloop.jit import Records, kernel, records
+from myoloop.settings import Settings, setting
+from myoloop.stage import Stage
+
+_STEADY_TIME = 0.03  # s, of the tension's low-pass filter
+
+
+class MotionSettings(Settings):
+    bandwidth: float = setting(250.0, "rad/s", "Of the muscle velocity observer; at most half the rate", 100, 3000)
+
+
+class Motion(Stage):
+    """A critically damped observer of length, velocity and acceleration.
+
+    A winch's observer is told the push of its current and tension, so its velocity does not lag them. The third state
+    takes up what that leaves out, which is mostly friction.
+
+    Attributes:
+        muscles: (M,) `length` (m), `velocity` (m/s) and `steady_tension` (N).
+    """
+
+    name = "motion"
+    declaration = MotionSettings
+    saved = ("muscles",)
+
+    def __init__(self, robot: Robot, dt: float) -> None:
+        super().__init__()
+        self._constants, self._dt = robot.muscles, dt
+        numbers = dict.fromkeys(("length", "velocity", "unexplained", "steady_tension"), float)
+        self.muscles = records(len(robot.muscles), **numbers, started=bool)
+
+    def update(self, sensed: Records) -> None:
+        _observe(self.tuning, self._constants, sensed, self._dt, self.muscles)
+
+
+@kernel
+def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, motions: Records) -> None:
+    pole = math.exp(-min(tuning[0].bandwidth * dt, 0.5))
+    to_length, to_velocity = 1 - pole**3, 1.5 * (1 - pole**2) * (1 - pole) / dt
+    to_acceleration, to_steady = (1 - pole) ** 3 / dt**2, dt / (dt + _STEADY_TIME)
+    for index, muscle in enumerate(muscles):
+        seen, motion = sensed[index], motions[index]
+        pushed = 0.0
+        if muscle.actuator == Actuator.WINCH:
+            pushed = (seen.tension - muscle.force_constant * seen.current) / muscle.mass
+        if seen.doubt > 0.0 or not motion.started:
+            motion.length, motion.velocity, motion.unexplained = seen.length, 0.0, -pushed
+            motion.steady_tension = motion.steady_tension if motion.started else seen.tension
+            motion.started = motion.started or seen.fresh
+            continue
+        acceleration = pushed + motion.unexplained
+        motion.length += (motion.velocity + 0.5 * acceleration * dt) * dt
+        motion.velocity += acceleration * dt
+        if seen.fresh:
+            surprise = seen.length + seen.age * motion.velocity - motion.length
+            motion.length += to_length * surprise
+            motion.velocity += to_velocity * surprise
+            motion.unexplained += to_acceleration * surprise
+        motion.steady_tension += to_steady * (seen.tension - motion.steady_tension)

@@ -1,0 +1,173 @@
+"""The gate that readings pass through: only fresh, possible values reach the rest of the tick."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from myoloop.body.robot import Actuator, Robot
+from myoloop.jit import Record, Records, kernel, records
+from myoloop.settings import Settings, setting
+from myoloop.signals import Readings
+from myoloop.stage import Stage
+
+LENGTH_MARGIN = 0.05  # m beyond a muscle's length limits that a slack or worn wire may still explain
+_FASTEST = 10.0  # times its speed limit: nothing moves a muscle or a joint faster
+_PROBATION = 0.05  # s of good lengths before a spool is trusted again
+
+
+class SensorSettings(Settings):
+    max_age: float = setting(0.025, "s", "A reading older than this, and than three ticks, stops the robot", 0.001, 0.5)
+
+
+class Fault(IntEnum):
+    NONE = 0
+    STALE = 1
+    LENGTH = 2
+    LENGTH_JUMP = 3
+    TENSION = 4
+    CURRENT = 5
+    TEMPERATURE = 6
+    OVERHEATED = 7
+    ENCODER_STALE = 8
+    ENCODER = 9
+
+
+_MESSAGES = {
+    Fault.STALE: "its readings are stale",
+    Fault.LENGTH: "impossible length, {length:.4g} m",
+    Fault.LENGTH_JUMP: "its length jumped to {length:.4g} m",
+    Fault.TENSION: "impossible tension, {tension:.4g} N",
+    Fault.CURRENT: "impossible current, {current:.4g} A",
+    Fault.TEMPERATURE: "impossible temperature, {temperature:.4g} °C",
+    Fault.OVERHEATED: "its housing is over the limit, at {temperature:.4g} °C",
+    Fault.ENCODER_STALE: "its encoder is stale",
+    Fault.ENCODER: "impossible encoder position, {position:.4g}",
+}
+
+
+class Senses(Stage):
+    """Keeps the last good value of every sensor, and reports the first that is stale or impossible.
+
+    Attributes:
+        muscles: (M,) `length`, `tension`, `current`, `temperature` and `age`; `fresh` if they arrived this tick; and
+            `doubt`, the seconds until the length is trusted again.
+        joints: (N,) encoder `position`, `age` and `fresh`.
+    """
+
+    name = "sensors"
+    declaration = SensorSettings
+    saved = ("muscles", "joints")
+
+    def __init__(self, robot: Robot, dt: float) -> None:
+        super().__init__()
+        self._robot, self._dt = robot, dt
+        numbers = "length tension current temperature age doubt shortest longest last_seen"
+        self.muscles = records(len(robot.muscles), **dict.fromkeys(numbers.split(), float), fresh=bool)
+        self.muscles["shortest"], self.muscles["longest"] = robot.length_limits.T
+        self.muscles["length"] = robot.muscle_lengths(robot.home)
+        self.muscles["temperature"] = robot.muscles["ambient_temperature"]
+        numbers = "position age lowest highest last_seen"
+        self.joints = records(len(robot.joints), **dict.fromkeys(numbers.split(), float), fresh=bool)
+        coordinates = robot.layout.coordinates
+        slack = np.where(coordinates.is_limited, 0.5, np.inf)
+        self.joints["lowest"], self.joints["highest"] = np.transpose(coordinates.hard_limits) + [-slack, slack]
+        self.joints["position"] = robot.home
+        for table in (self.muscles, self.joints):
+            table["last_seen"], table["age"] = np.nan, np.inf
+
+    def update(self, readings: Readings) -> str | None:
+        """Take in the readings. Return what is wrong with them, if anything."""
+        robot = self._robot
+        code, index = _screen(
+            self.tuning,
+            robot.muscles,
+            robot.joints,
+            readings.muscles,
+            readings.joints,
+            self._dt,
+            self.muscles,
+            self.joints,
+        )
+        if not code:
+            return None
+        if code >= Fault.ENCODER_STALE:
+            part, row = f"joint {robot.joint_names[index]}", readings.joints[index]
+        else:
+            part, row = f"muscle {robot.muscle_names[index]}", readings.muscles[index]
+        return f"{part}: " + _MESSAGES[Fault(code)].format_map(row)
+
+
+@kernel
+def _screen(
+    tuning: Records,
+    muscles: Records,
+    joints: Records,
+    muscle_readings: Records,
+    joint_readings: Records,
+    dt: float,
+    good_muscles: Records,
+    good_joints: Records,
+) -> tuple[int, int]:
+    max_age, first, where = max(tuning[0].max_age, 3.5 * dt), 0, 0
+    for index, muscle in enumerate(muscles):
+        fault = _screen_muscle(muscle, muscle_readings[index], good_muscles[index], max_age, dt)
+        if fault != Fault.NONE and not first:
+            first, where = fault.value, index
+    for index, joint in enumerate(joints):
+        if joint.encoder:
+            fault = _screen_encoder(joint, joint_readings[index], good_joints[index], max_age, dt)
+            if fault != Fault.NONE and not first:
+                first, where = fault.value, index
+    return first, where
+
+
+@kernel
+def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float, dt: float) -> Fault:
+    """Every test is written so that NaN fails it."""
+    good.age += dt
+    good.fresh = False
+    if not (reading.valid and 0.0 <= reading.age <= max_age):
+        if good.age <= max_age:
+            return Fault.NONE
+        good.doubt = _PROBATION
+        return Fault.STALE
+
+    fault = Fault.NONE
+    if not good.shortest - LENGTH_MARGIN <= reading.length <= good.longest + LENGTH_MARGIN:
+        fault = Fault.LENGTH
+    elif abs(reading.length - good.last_seen) > 0.002 + _FASTEST * muscle.max_speed * good.age:
+        fault = Fault.LENGTH_JUMP
+    good.last_seen, good.age = reading.length, reading.age
+    if fault != Fault.NONE:
+        good.doubt = _PROBATION
+        return fault
+    good.length, good.fresh, good.doubt = reading.length, True, max(0.0, good.doubt - dt)
+
+    if not -0.25 * muscle.max_tension <= reading.tension <= 3.0 * muscle.max_tension:
+        return Fault.TENSION
+    good.tension = reading.tension
+    if not abs(reading.current) <= 2.0 * (muscle.max_current if muscle.actuator == Actuator.WINCH else 1.0):
+        return Fault.CURRENT
+    good.current = reading.current
+    if muscle.temperature_sensor:
+        if not -50.0 <= reading.temperature <= 300.0:
+            return Fault.TEMPERATURE
+        good.temperature = reading.temperature
+        if reading.temperature > muscle.max_temperature:
+            return Fault.OVERHEATED
+    return Fault.NONE
+
+
+@kernel
+def _screen_encoder(joint: Record, reading: Record, good: Record, max_age: float, dt: float) -> Fault:
+    good.age += dt
+    good.fresh = False
+    if not (reading.valid and 0.0 <= reading.age <= max_age):
+        return Fault.NONE if good.age <= max_age else Fault.ENCODER_STALE
+    jumped = abs(reading.position - good.last_seen) > 0.05 + _FASTEST * joint.max_speed * good.age
+    good.last_seen, good.age = reading.position, reading.age
+    if jumped or not (math.isfinite(reading.position) and good.lowest <= reading.position <= good.highest):
+        return Fault.ENCODER
+    good.position, good.fresh = reading.position, True
+    return Fault.NONE

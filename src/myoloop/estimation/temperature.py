@@ -1,0 +1,51 @@
+"""The temperature of each motor's core, which no sensor reaches."""
+
+import math
+
+import numpy as np
+
+from myoloop.body.heat import heat_rates, winding_resistance
+from myoloop.body.robot import Actuator, Robot
+from myoloop.jit import Records, kernel, records
+from myoloop.stage import Stage
+
+_TOLERANCE = 0.15  # of the thermal constants
+_APPROACH_TIME = 1.0  # s, over which a core may close the gap to its limit
+
+
+class Temperature(Stage):
+    """Runs the heat model on the measured current, with the constants at the hot end of their tolerance.
+
+    Attributes:
+        motors: (M,) `core` and `housing` in °C, and the `safe_current` in A that keeps the core under its limit.
+    """
+
+    name = "temperature"
+    saved = ("motors",)
+
+    def __init__(self, robot: Robot, dt: float) -> None:
+        super().__init__()
+        self._worst, self._dt = robot.muscles.copy(), dt
+        for resistance, capacity in (("core_to_housing", "core_capacity"), ("housing_to_air", "housing_capacity")):
+            self._worst[resistance] *= 1 + _TOLERANCE
+            self._worst[capacity] *= 1 - _TOLERANCE
+        self.motors = records(len(robot.muscles), core=float, housing=float, safe_current=float)
+        ambient = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["ambient_temperature"], np.nan)
+        self.motors["core"] = self.motors["housing"] = ambient
+
+    def update(self, sensed: Records) -> None:
+        _warm(self._worst, sensed, self._dt, self.motors)
+
+
+@kernel
+def _warm(winches: Records, sensed: Records, dt: float, motors: Records) -> None:
+    for index, winch in enumerate(winches):
+        if winch.actuator != Actuator.WINCH:
+            continue
+        motor = motors[index]
+        core_rate, housing_rate = heat_rates(winch, sensed[index].current, motor.core, motor.housing)
+        motor.housing = sensed[index].temperature if winch.temperature_sensor else motor.housing + housing_rate * dt
+        motor.core = max(motor.core + core_rate * dt, motor.housing)
+        shed = (motor.core - motor.housing) / winch.core_to_housing
+        stored = winch.core_capacity * (winch.max_temperature - motor.core) / _APPROACH_TIME
+        motor.safe_current = math.sqrt(max(0.0, shed + stored) / winding_resistance(winch, motor.core))

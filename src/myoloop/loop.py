@@ -1,0 +1,80 @@
+"""A controller closed around a backend, for use from Python. The ROS graph runs this same loop."""
+
+import math
+from contextlib import suppress
+from typing import Self
+
+import numpy as np
+
+from myoloop.backends.backend import Backend
+from myoloop.body.robot import JointDrive
+from myoloop.control.controller import Controller, Phase
+from myoloop.control.inputs import Enable, Input, JointTrajectory, Release, TargetPoint, Tensions
+from myoloop.errors import Refused
+from myoloop.signals import Readings
+
+
+class Loop:
+    """Read, tick, write, as fast as the backend goes. Leaving a `with` block lowers the limb and stops the backend."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.robot = backend, backend.robot
+        self.readings = backend.read()
+        try:
+            self.controller = Controller(backend.robot, backend.dt)
+            self._rehearse()
+        except BaseException:
+            backend.stop()
+            raise
+        if backend.starts_enabled:
+            self.send(Enable())
+
+    def step(self) -> None:
+        """Run one tick."""
+        self.readings = self.backend.read()
+        self.backend.write(self.controller.tick(self.readings))
+
+    def run(self, seconds: float) -> None:
+        """Run for that long on the backend's clock."""
+        for _ in range(math.ceil(seconds / self.backend.dt - 1e-9)):
+            self.step()
+
+    def send(self, command: Input) -> None:
+        """Run the one tick on which the input enters. Raise `Refused` if it is turned down."""
+        receipt = self.controller.submit(command)
+        self.step()
+        if receipt.refusal:
+            raise Refused(receipt.refusal)
+
+    def release(self) -> None:
+        """Lower the limb, and return once the motors are off."""
+        self.send(Release())
+        while self.controller.phase is Phase.LOWERING:
+            self.step()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.backend:
+            self.release()
+
+    def _rehearse(self) -> None:
+        """Run every kind of input past a spare controller, so that no real tick waits for the compiler."""
+        robot, spare = self.robot, Controller(self.robot, self.backend.dt)
+        driven = int(np.argmax(robot.joints["drive"] != JointDrive.PASSIVE))
+        inputs: list[Input] = [
+            Enable(),
+            JointTrajectory.to({robot.joint_names[driven]: robot.home[driven]}),
+            TargetPoint([0.1, 0.2, 0.3]),
+            Tensions(robot.muscle_names, 0.0),
+            Release(),
+        ]
+        readings = Readings.empty(len(robot.muscles), len(robot.joints))
+        readings.muscles["length"], readings.joints["position"] = robot.muscle_lengths(robot.home), robot.home
+        readings.muscles["valid"] = readings.joints["valid"] = True
+        for command in inputs:
+            with suppress(Refused):
+                spare.submit(command)
+            spare.tick(readings)
+        spare.estimator.known()
