@@ -100,11 +100,11 @@ muscles:
   # Forearm
   supinator:
     path:
-      - {link: ulna, at: [-0.035, -0.03, -0.11]}
+      - {link: ulna, at: [-0.045, -0.01, -0.11]}
       - {wrap: radial_neck, side: [-0.03, 0.03, -0.015]}
       - {link: radius, at: [0, 0.045, -0.03]}
   pronator:
     path:
-      - {link: ulna, at: [0.035, -0.03, -0.11]}
+      - {link: ulna, at: [0.045, -0.01, -0.11]}
       - {wrap: radial_neck, side: [0.03, 0.03, -0.015]}
       - {link: radius, at: [0, 0.045, -0.03]}

@@ -195,12 +195,12 @@ muscles:
       - {link: left_ulna, at: [-0.03, 0.01, -0.06]}
   left_supinator:
     path:
-      - {link: left_ulna, at: [-0.035, -0.03, -0.11]}
+      - {link: left_ulna, at: [-0.045, -0.01, -0.11]}
       - {wrap: left_radial_neck, side: [-0.03, 0.03, -0.015]}
       - {link: left_radius, at: [0, 0.045, -0.03]}
   left_pronator:
     path:
-      - {link: left_ulna, at: [0.035, -0.03, -0.11]}
+      - {link: left_ulna, at: [0.045, -0.01, -0.11]}
       - {wrap: left_radial_neck, side: [0.03, 0.03, -0.015]}
       - {link: left_radius, at: [0, 0.045, -0.03]}
 
