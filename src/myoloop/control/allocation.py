@@ -58,7 +58,8 @@ class SparseAllocator:
         per_muscle, per_joint = np.zeros((7, n_muscles)), np.zeros((6, n_joints))
         self._memory: _Memory = tuple(pattern), self.state, per_muscle, per_joint, np.array([new_matrix(pattern)] * 2)
         soft, rigid, _ = _unpack(self._memory)
-        soft.strength[:], soft.compliance[:], rigid.strength[:] = strength, compliance, 1.0
+        soft.strength[:], rigid.strength[:] = strength, 1.0
+        soft.compliance[:] = rigid.compliance[:] = compliance
         self.lower, self.upper = np.zeros(n_muscles), np.full(n_muscles, np.inf)
         self.tension, self.residual = soft.tension, soft.residual
         self._sizes = len(pattern.columns), n_joints
@@ -94,7 +95,7 @@ class TensionSolver:
     ) -> None:
         self._lower, self._upper = _checked_bounds(min_tension, max_tension)
         self._weights = _checked_weights(tension_weight, torque_weight)
-        self._nonzero = np.zeros((0, 0), bool)  # where any G so far has been nonzero
+        self._seen = np.zeros((0, 0), bool)  # where any G so far has been nonzero
 
     def solve(self, jacobian: ArrayLike, torque: ArrayLike) -> Allocation:
         """Allocate `torque` (N,), in N·m, for the muscle Jacobian G (M, N), in m."""
@@ -103,21 +104,21 @@ class TensionSolver:
             raise InputError(f"the muscle Jacobian must have the shape (muscles, joints), not {jacobian.shape}")
         if torque.shape != jacobian.shape[1:]:
             raise InputError(f"torque must have the shape {jacobian.shape[1:]}, one per joint, not {torque.shape}")
-        if jacobian.shape != self._nonzero.shape:
-            self._adopt(jacobian != 0)
+        if jacobian.shape != self._seen.shape:
+            self._adopt(_nonzero(jacobian))
 
         while (outcome := _allocate_dense(jacobian, torque, *self._arguments)) == _OUTSIDE_PATTERN:
             warm_start = self._allocator.state
-            self._adopt(self._nonzero | (jacobian != 0))
+            self._adopt(self._seen | _nonzero(jacobian))
             self._allocator.state[:] = warm_start
         if outcome == _NOT_FINITE:
-            _require(np.abs(jacobian) < _LARGEST, jacobian, "the muscle Jacobian must be finite")
-            _require(np.abs(torque) < _LARGEST, torque, "torque must be finite")
+            _require_finite(jacobian, "the muscle Jacobian")
+            _require_finite(torque, "torque")
         return Allocation(self._allocator.tension.copy(), self._allocator.residual.copy(), outcome == _FEASIBLE)
 
     def forget(self) -> None:
         """Make the next solve a cold start."""
-        if self._nonzero.size:
+        if self._seen.size:
             self._allocator.state[:] = 0.0
 
     def _adopt(self, nonzero: Bools) -> None:
@@ -131,7 +132,7 @@ class TensionSolver:
         # There is no deadline here, so the limit is far above what any solve has been seen to need.
         max_steps = 100 + 10 * (n_muscles + n_joints)
         self._arguments = positions, allocator._memory, np.zeros(len(positions)), lower, upper, max_steps
-        self._allocator, self._nonzero = allocator, nonzero
+        self._allocator, self._seen = allocator, nonzero
 
 
 @kernel
@@ -214,6 +215,16 @@ def _require(holds: Bools, array: Floats, rule: str) -> None:
         raise InputError(f"{rule}, but is {array[tuple(index)]}" + (f" at {index}" if index else ""))
 
 
+def _require_finite(array: Floats, name: str) -> None:
+    _require(np.abs(array) < _LARGEST, array, f"{name} must be finite")
+
+
+def _nonzero(jacobian: Floats) -> Bools:
+    # Checked first, or one G full of NaN would leave the pattern dense for good.
+    _require_finite(jacobian, "the muscle Jacobian")
+    return jacobian != 0
+
+
 def _one_each(array: Floats, name: str, count: int, things: str) -> Floats:
     if array.shape not in ((), (count,)):
         raise InputError(f"{name} has {len(array)} values, but there are {count} {things}")
@@ -222,7 +233,7 @@ def _one_each(array: Floats, name: str, count: int, things: str) -> Floats:
 
 def _checked_bounds(min_tension: ArrayLike, max_tension: ArrayLike) -> tuple[Floats, Floats]:
     lower, upper = _setting(min_tension, "min_tension"), _setting(max_tension, "max_tension")
-    _require(np.abs(lower) < _LARGEST, lower, "min_tension must be finite")
+    _require_finite(lower, "min_tension")
     if lower.ndim:
         upper = _one_each(upper, "max_tension", len(lower), "in min_tension")
     _require(upper >= lower, upper, "max_tension must be at least min_tension")

@@ -16,6 +16,7 @@ IGNORED = 1e80
 
 _ABSOLUTE_TOLERANCE = 1e-4  # N·m
 _RELATIVE_TOLERANCE = 1e-6
+_IGNORED_TOLERANCE = 1e64  # N·m: above any residual, yet negligible at an ignored joint's price
 _RIGID_GIVE = 1e-13  # the share of a torque that a rigid joint gives up
 _LEAST_MOMENT_ARM = 1e-6  # m, the scale of a joint that no muscle crosses
 
@@ -27,12 +28,12 @@ def is_feasible(
     """Decide from the finished `soft` search if possible, or else by repeating it with nearly rigid joints."""
     if _makes_torque(demand, soft):
         return True
-    if _rules_out_torque(pattern, demand, soft.price, scratch.rate):
+    leverage = scratch.rate
+    last_proof_holds = _rules_out_torque(pattern, demand, rigid, leverage)
+    if last_proof_holds or _rules_out_torque(pattern, demand, soft, leverage):
         # The rigid search's own warm start would go stale while it is not needed.
         for i in range(len(soft.side)):
             rigid.side[i] = soft.side[i]
-        return False
-    if _rules_out_torque(pattern, demand, rigid.price, scratch.rate):  # the last proof often still holds
         return False
 
     _stiffen(pattern, demand, soft, rigid)
@@ -40,7 +41,7 @@ def is_feasible(
         done = first_step(pattern, demand, rigid, scratch) if step == 0 else next_step(pattern, demand, rigid, scratch)
         if _makes_torque(demand, rigid):
             return True
-        if done:
+        if done or _rules_out_torque(pattern, demand, rigid, leverage):
             break
     return False
 
@@ -56,7 +57,9 @@ def _stiffen(pattern: Pattern, demand: Demand, soft: Search, rigid: Search) -> N
 
 
 @inner_kernel
-def _tolerance(demand: Demand, joint: int) -> float:
+def _tolerance(demand: Demand, search: Search, joint: int) -> float:
+    if search.compliance[joint] == IGNORED:
+        return _IGNORED_TOLERANCE
     return _ABSOLUTE_TOLERANCE + _RELATIVE_TOLERANCE * abs(demand.torque[joint])
 
 
@@ -64,16 +67,19 @@ def _tolerance(demand: Demand, joint: int) -> float:
 def _makes_torque(demand: Demand, search: Search) -> bool:
     made = True
     for j in range(len(search.residual)):
-        made &= abs(search.residual[j]) <= _tolerance(demand, j) or search.compliance[j] == IGNORED
+        made &= abs(search.residual[j]) <= _tolerance(demand, search, j)
     return made
 
 
 @inner_kernel
-def _rules_out_torque(pattern: Pattern, demand: Demand, price: Floats, leverage: Floats) -> bool:
-    """Farkas's test: along the prices λ, even the most helpful tensions leave λᵀr above what the tolerance allows."""
-    shortfall = 0.0
+def _rules_out_torque(pattern: Pattern, demand: Demand, search: Search, leverage: Floats) -> bool:
+    """Farkas's test: along the prices λ, even the most helpful tensions leave λᵀr above what the tolerance allows.
+
+    `leverage` (M,) is overwritten with Gλ.
+    """
+    price, shortfall = search.price, 0.0
     for j in range(len(price)):
-        shortfall += price[j] * demand.torque[j] - abs(price[j]) * _tolerance(demand, j)
+        shortfall += price[j] * demand.torque[j] - abs(price[j]) * _tolerance(demand, search, j)
     multiply(pattern, demand.values, price, leverage)
     for i in range(len(leverage)):
         shortfall += leverage[i] * (demand.upper[i] if leverage[i] < 0.0 else demand.lower[i])
