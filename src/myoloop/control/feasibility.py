@@ -1,7 +1,7 @@
 """Whether any tensions within the bounds make a torque exactly.
 
 The allocation's own residual cannot tell. Its penalty always gives up some torque to save tension, and on a finger's
-moment arms that can be a quarter of the torque. So this looks for proof: tensions that make the torque, or a direction
+moment arms that can be a fifth of the torque. So this looks for proof: tensions that make the torque, or a direction
 in which no tensions can.
 """
 
