@@ -21,7 +21,7 @@ Record = Any  # one such row, whose fields a kernel reads as attributes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "myoloop" / "kernels"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "myoloop"
 
 
 def kernel(function: Function) -> Function:
@@ -31,7 +31,7 @@ def kernel(function: Function) -> Function:
     folder is named after the source of every module that the function's module imports kernels or enums from.
     """
     users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_CACHE / _source_digest(function.__module__))
+    numba.config.CACHE_DIR = str(CACHE / "kernels" / _source_digest(function.__module__))
     try:
         return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
     finally:
