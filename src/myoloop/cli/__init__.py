@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from myoloop.cli import check
+from myoloop.cli import check, up
 from myoloop.errors import MyoloopError
 
-_COMMANDS = {"check": check}
+_COMMANDS = {"up": up, "check": check}
 _ERROR, _INTERRUPTED = 2, 130
 
 
@@ -17,7 +17,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, module in _COMMANDS.items():
         summary = str(module.__doc__).partition("\n")[0]
         layout = argparse.RawDescriptionHelpFormatter
-        module.add_arguments(commands.add_parser(name, help=summary, description=module.__doc__, formatter_class=layout))
+        module.add_arguments(
+            commands.add_parser(name, help=summary, description=module.__doc__, formatter_class=layout)
+        )
     options = parser.parse_args(arguments)
     try:
         return _COMMANDS[options.command].run(options)

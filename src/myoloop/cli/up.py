@@ -1,0 +1,62 @@
+"""Start a robot under the ROS 2 graph.
+
+It runs until Ctrl-C, then lowers the limb and switches the motors off. ROS's own arguments go last:
+
+    myoloop up arm --ros-args -p stiffness.stiffness:=30000.0 --params-file gains.yaml
+"""
+
+import argparse
+import math
+import signal
+import sys
+
+from myoloop.backends import default_backend, open_backend
+from myoloop.body.loading import load_robot
+from myoloop.errors import InputError
+from myoloop.loop import Loop
+from myoloop.pacing import DEFAULT_PRIORITY
+
+_HIGHEST_PRIORITY = 99
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("robot", metavar="ROBOT", help="a built-in name, a robot YAML or an MJCF file")
+    add("--backend", help="gazebo or mujoco (default: gazebo, if it can represent the robot)")
+    add("--worn", type=int, metavar="SEED", help="simulate a worn body, with noisy sensors")
+    add("--gui", action="store_true", help="show Gazebo's window")
+    add("--duration", type=float, default=math.inf, metavar="S", help="end after this long on the robot's clock")
+    add("--rate", type=float, default=1000.0, metavar="HZ", help="of the control loop (default: %(default)g)")
+    add("--namespace", default="", help="of the nodes, topics and services")
+    add(
+        "--priority",
+        type=int,
+        default=DEFAULT_PRIORITY,
+        help="real-time priority, or 0 for none (default: %(default)s)",
+    )
+    pace = parser.add_mutually_exclusive_group()
+    pace.add_argument("--fast", action="store_true", help="simulate as fast as possible")
+    pace.add_argument("--lockstep", action="store_true", help="simulate 10 ms for each call of the `step` service")
+    add("--ros-args", nargs=argparse.REMAINDER, default=[], help="remappings, parameters and log levels")
+
+
+def run(args: argparse.Namespace) -> int:
+    from myoloop.ros.graph import Pace, run_graph  # the other commands work without ROS
+
+    if not args.duration > 0:
+        raise InputError(f"--duration must be positive, not {args.duration}")
+    if not 0 <= args.priority <= _HIGHEST_PRIORITY:
+        raise InputError(f"--priority must be from 0 to {_HIGHEST_PRIORITY}, not {args.priority}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that one during start-up also closes the backend
+    robot = load_robot(args.robot)
+    backend, reason = (args.backend, None) if args.backend else default_backend(robot)
+    for note in filter(None, [*robot.import_notes, reason]):
+        print(f"Note: {note}", file=sys.stderr)
+    print(f"Starting {robot.name} on {backend}. The first run compiles its kernels, and is slow.", file=sys.stderr)
+
+    # Only options that were given are passed on, since a backend that is no simulator has neither.
+    options = ({"gui": True} if args.gui else {}) | ({} if args.worn is None else {"worn": args.worn})
+    pace = Pace.LOCKSTEP if args.lockstep else Pace.FAST if args.fast else Pace.REAL_TIME
+    with open_backend(backend, robot, rate=args.rate, **options) as opened:
+        run_graph(Loop(opened), pace, args.duration, args.namespace, args.priority, ["--ros-args", *args.ros_args])
+    return 0

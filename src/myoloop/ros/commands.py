@@ -1,0 +1,88 @@
+"""From command messages to the controller's inputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PointStamped
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
+from trajectory_msgs import msg as trajectory_msgs
+
+from myoloop.body.robot import JointDrive
+from myoloop.control.checks import indices
+from myoloop.control.controller import Controller
+from myoloop.control.inputs import JointTrajectory, Lengths, MuscleCommand, TargetPoint
+from myoloop.control.waypoints import MAX_LEAD
+from myoloop.errors import Refused, unknown
+from myoloop.ros.messages import to_seconds
+
+JOINT_SOURCE = "joint_trajectory"  # shared with target_point, so that either kind of goal replaces the other
+
+
+class Translator:
+    """Each method returns the input that a message asks for, or raises `Refused`. The controller checks the values."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller, self._robot = controller, controller.robot
+        self._frame = self._robot.base_frame
+        self._index_of = {name: index for index, name in enumerate(self._robot.joint_names)}
+
+    def trajectory(self, message: trajectory_msgs.JointTrajectory) -> JointTrajectory:
+        start, points, frame = self._start(message.header), message.points, message.header.frame_id
+        # Planners fill in the robot's frame, which names no source.
+        source = JOINT_SOURCE if frame in ("", self._frame) else frame
+        if not points:
+            return self._halt(message.joint_names, source)
+        if any(point.effort for point in points):
+            raise Refused("a waypoint's effort is not supported; leave it empty")
+        times = [to_seconds(point.time_from_start) for point in points]
+        positions = [point.positions for point in points]
+        velocities, accelerations = _column(points, "velocities"), _column(points, "accelerations")
+        return JointTrajectory(message.joint_names, times, positions, velocities, accelerations, start, source)
+
+    def target(self, message: PointStamped) -> TargetPoint:
+        self._start(message.header)
+        if message.header.frame_id not in ("", self._frame):
+            raise Refused(unknown("frame", message.header.frame_id, [self._frame]))
+        return TargetPoint([message.point.x, message.point.y, message.point.z], source=JOINT_SOURCE)
+
+    def muscles(self, kind: type[MuscleCommand], default_source: str, message: JointState) -> MuscleCommand:
+        self._start(message.header)
+        source = message.header.frame_id or default_source
+        if kind is Lengths:
+            if not message.position:
+                raise Refused("give the lengths in `position`")
+            return Lengths(message.name, message.position, source, message.velocity or None, message.effort or None)
+        if message.position or message.velocity or not message.effort:
+            raise Refused("give the values in `effort`, and leave `position` and `velocity` empty")
+        return kind(message.name, message.effort, source)
+
+    def _start(self, header: Header) -> float | None:
+        stamp, now = to_seconds(header.stamp), self._controller.time
+        if stamp > now + MAX_LEAD:
+            raise Refused(
+                f"its stamp is {stamp:.0f} s, but the robot's clock reads {now:.2f} s. If that is wall-clock time, "
+                "set use_sim_time on the sender, or leave the stamp zero to mean now"
+            )
+        return stamp or None
+
+    def _halt(self, names: Sequence[str], source: str) -> JointTrajectory:
+        """Bring the named joints to rest. With no names, all those that the source may command."""
+        robot, reference, arbiter = self._robot, self._controller.reference, self._controller.arbiter
+        if names:
+            joints = indices("joint", names, self._index_of)
+        else:
+            is_taken = (arbiter.until > self._controller.time) & (arbiter.owners != source)
+            is_free = robot.joints["drive"] != JointDrive.PASSIVE
+            is_free[robot.layout.columns[is_taken[robot.layout.rows]]] = False
+            if not len(joints := np.flatnonzero(is_free)):
+                raise Refused(f"source {source!r} has nothing to cancel: other sources command every joint")
+        duration = 2 * reference.settings["ramp_time"]
+        rest = np.clip(reference.motion[0] + reference.motion[1] * duration / 2, *robot.joint_limits.T)
+        return JointTrajectory.to({robot.joint_names[joint]: rest[joint] for joint in joints}, duration, source)
+
+
+def _column(points: Sequence[trajectory_msgs.JointTrajectoryPoint], field: str) -> list[Any] | None:
+    rows = [getattr(point, field) for point in points]
+    return rows if any(rows) else None

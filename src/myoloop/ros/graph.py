@@ -1,0 +1,110 @@
+"""The one description of the graph, which `myoloop up`, the launch files and the demo all run."""
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from enum import Enum
+
+from rclpy.exceptions import InvalidNamespaceException
+
+from myoloop.backends.simulator import Simulator
+from myoloop.control.controller import Phase
+from myoloop.errors import InputError, unknown
+from myoloop.loop import Loop
+from myoloop.pacing import DEFAULT_PRIORITY, undisturbed
+from myoloop.ros import diagnostics, journal
+from myoloop.ros.context import ros_context
+from myoloop.ros.estimator import Estimator
+from myoloop.ros.hardware_interface import HardwareInterface
+from myoloop.ros.interrupts import noted_interrupts
+from myoloop.ros.lockstep import Lockstep
+from myoloop.ros.node import StageNode
+from myoloop.ros.runtime import Runtime
+from myoloop.ros.state_publisher import state_publisher
+from myoloop.ros.stiffness_controller import StiffnessController
+
+NODES: tuple[type[StageNode], ...] = (HardwareInterface, Estimator, StiffnessController)
+
+
+class Pace(Enum):
+    REAL_TIME = "in real time"
+    FAST = "as fast as it can"
+    LOCKSTEP = "in lockstep"
+
+
+def run_graph(
+    loop: Loop,
+    pace: Pace = Pace.REAL_TIME,
+    duration: float = math.inf,
+    namespace: str = "",
+    priority: int = DEFAULT_PRIORITY,
+    ros_arguments: Sequence[str] = (),
+) -> None:
+    """Serve a loop over ROS until a signal, a node's shutdown or `duration` on its clock. Then lower the limb."""
+    is_simulated, real_time = isinstance(loop.backend, Simulator), pace is Pace.REAL_TIME
+    if not (real_time or is_simulated):
+        raise InputError(f"only a simulator can run {pace.value}")
+    with ExitStack() as stack:
+        interrupts = stack.enter_context(noted_interrupts())
+        context = stack.enter_context(ros_context([*journal.ROS_ARGUMENTS, *ros_arguments]))
+        node_stack = stack.enter_context(ExitStack())  # the nodes outlive the journal, which logs through them
+        runtime = Runtime(loop, stack.enter_context(closing(journal.Journal())), real_time)
+        nodes = []
+        for kind in NODES:
+            try:
+                nodes.append(kind(runtime, context, namespace))
+            except InvalidNamespaceException as error:
+                raise InputError(str(error)) from None
+            node_stack.callback(nodes[-1].destroy_node)
+            nodes[-1].start()
+        _check_overrides(nodes)
+
+        hardware = nodes[0]
+        lockstep = Lockstep(hardware, runtime) if pace is Pace.LOCKSTEP else None
+        if not stack.enter_context(state_publisher(loop.robot, hardware.get_namespace(), is_simulated, ros_arguments)):
+            hardware.log("info", "robot_state_publisher is not installed, so there is no TF")
+        runtime.chores.run_all()  # the first line logged is slow
+        runtime.has_priority = stack.enter_context(undisturbed(priority if real_time else 0))
+        if real_time and priority and not runtime.has_priority:
+            hardware.log("warning", "real-time priority is not permitted (see `ulimit -r`), so ticks may be late")
+        hardware.log("info", f"{loop.robot.name} is up at {1 / loop.backend.dt:g} Hz, {pace.value}")
+        try:
+            _serve(hardware, lockstep, interrupts, loop.controller.time + duration)
+        except Exception:
+            with suppress(Exception):  # the backend itself may be what failed
+                _lower_unattended(runtime)
+            raise
+        runtime.chores.run_all()
+        hardware.log("info", f"down; {diagnostics.loop_timing(runtime).summary}")
+
+
+def _serve(hardware: StageNode, lockstep: Lockstep | None, interrupts: list[str], end: float) -> None:
+    runtime, controller = hardware.runtime, hardware.controller
+    while not runtime.is_closed:
+        if interrupts or (controller.time >= end and not runtime.is_closing):
+            hardware.log("info", f"{interrupts[0] if interrupts else 'time is up'}: lowering the limb")
+            interrupts.clear()
+            runtime.close()
+        if lockstep:
+            if not runtime.is_closing:
+                lockstep.advance()
+                continue
+            lockstep.abandon()
+        runtime.tick()
+        runtime.use_slack()
+
+
+def _lower_unattended(runtime: Runtime) -> None:
+    """Lower the limb with no ROS work, which may be what failed."""
+    runtime.close()
+    runtime.tick()
+    while runtime.controller.phase is Phase.LOWERING:
+        runtime.tick()
+
+
+def _check_overrides(nodes: Sequence[StageNode]) -> None:
+    """ROS ignores a start-up parameter that no node declares, so a misspelt limit would go unnoticed."""
+    known = {name for node in nodes for name in node.get_parameters_by_prefix("")}
+    for node in nodes:
+        for name in node._parameter_overrides.keys() - known:
+            node.log("warning", f"ignoring {unknown('parameter', name, sorted(known))}")

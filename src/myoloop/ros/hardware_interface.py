@@ -1,0 +1,115 @@
+"""The `hardware_interface` node: the sensors, the clock, and the services that start and stop the motors."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from geometry_msgs.msg import PointStamped
+from rclpy.context import Context
+from rclpy.task import Future
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
+
+from myoloop.backends.simulator import Simulator
+from myoloop.body.urdf_export import robot_description
+from myoloop.control.inputs import Enable, Input, Reset, Stop
+from myoloop.errors import Refused
+from myoloop.jit import Floats
+from myoloop.ros import diagnostics, qos
+from myoloop.ros.markers import MuscleMarkers
+from myoloop.ros.messages import PostureMessage, StateMessage, set_seconds
+from myoloop.ros.node import StageNode
+from myoloop.ros.runtime import STATE_RATE, Runtime
+
+_SERVICES: dict[str, Input] = {"enable": Enable(), "stop": Stop(), "reset": Reset()}
+_MARKER_RATE = 25.0  # Hz
+_TEMPERATURE_RATE = 10.0  # Hz
+
+
+class HardwareInterface(StageNode):
+    """The services and the clock work in every lifecycle state: a stop must, and other nodes' time depends on it."""
+
+    node_name = "hardware_interface"
+    stages = ("sensors", "temperature", "supervisor", "brake")
+
+    def __init__(self, runtime: Runtime, context: Context, namespace: str) -> None:
+        super().__init__(runtime, context, namespace)
+        self._description = robot_description(self.robot)
+        for name in _SERVICES:
+            runtime.inbox.add_urgent(self, self.create_service(Trigger, name, partial(self._serve, name)))
+        runtime.chores.add(self._log_events, STATE_RATE)
+        if isinstance(runtime.loop.backend, Simulator):
+            self._clock_message, self._clock_publisher = Clock(), self.create_publisher(Clock, "/clock", qos.STATE)
+            runtime.chores.add(self._publish_clock, STATE_RATE)
+
+    def add_topics(self) -> None:
+        self.add_publisher(String, "robot_description", qos.LATCHED).publish(String(data=self._description))
+        self._add_muscle_readings()
+        self._add_markers()
+        if "tip" in self.runtime.loop.readings.channels:
+            self._add_tip()
+        if isinstance(simulator := self.runtime.loop.backend, Simulator):
+            truth = PostureMessage(self.robot, with_velocity=False)
+            self.add_state(
+                JointState, "ground_truth/joint_states", lambda: truth.filled(simulator.time, simulator.true_joints())
+            )
+
+    def findings(self) -> Iterator[diagnostics.Finding]:
+        yield diagnostics.state(self.controller)
+        yield diagnostics.loop_timing(self.runtime)
+        yield diagnostics.temperatures(self.controller)
+        yield diagnostics.limits(self.controller)
+
+    def _add_muscle_readings(self) -> None:
+        sensed, motors = self.controller.senses.muscles, self.controller.temperature.motors
+        velocity = self.controller.motion.muscles["velocity"]
+        self._add_muscles("muscle_states", position=sensed["length"], velocity=velocity, effort=sensed["tension"])
+        self._add_muscles("muscle_currents", effort=sensed["current"])
+        self._add_muscles("muscle_temperatures", _TEMPERATURE_RATE, position=motors["housing"], effort=motors["core"])
+
+    def _add_muscles(self, topic: str, rate: float = STATE_RATE, **views: Floats) -> None:
+        """Publish views of the stages' arrays, which every tick overwrites, as the fields of a `JointState`."""
+        message = StateMessage(self.robot.muscle_names, *views)
+        self.add_state(JointState, topic, lambda: message.filled(self.controller.time, *views.values()), rate)
+
+    def _add_markers(self) -> None:
+        publisher = self.add_publisher(MarkerArray, "muscle_markers")
+        self.while_heard(publisher, MuscleMarkers(self.controller, publisher).publish, _MARKER_RATE)
+
+    def _add_tip(self) -> None:
+        message = PointStamped()
+        message.header.frame_id = self.robot.base_frame
+
+        def filled() -> PointStamped:
+            set_seconds(message.header.stamp, self.controller.time)
+            message.point.x, message.point.y, message.point.z = self.runtime.loop.readings.channels["tip"].tolist()
+            return message
+
+        self.add_state(PointStamped, "tip_position", filled)
+
+    def _publish_clock(self) -> None:
+        set_seconds(self._clock_message.clock, self.controller.time)
+        self._clock_publisher.publish(self._clock_message)
+
+    def _log_events(self) -> None:
+        while self.controller.events:
+            event = self.controller.events.popleft()
+            self.log(event.level, event.text)
+
+    async def _serve(self, name: str, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        """Answer once the tick has taken the input."""
+        done = Future()
+        try:
+            self.runtime.submit(_SERVICES[name], done.set_result)
+        except Refused as refusal:
+            self.refuse(name, refusal)
+            response.message = str(refusal)
+            return response
+        receipt = await done
+        if receipt.refusal:
+            self.runtime.count_refusal(f"{name} refused: {receipt.refusal}")
+        response.success = receipt.refusal is None
+        response.message = receipt.refusal or f"the robot is {self.controller.phase.value}"
+        return response

@@ -1,0 +1,68 @@
+"""Stamps, and state messages that are allocated once and filled in place."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
+from sensor_msgs.msg import JointState
+
+from myoloop.body.coordinates import place
+from myoloop.body.robot import Robot
+from myoloop.jit import Bools, Floats
+
+_NANOSECONDS = 1_000_000_000
+
+
+def to_seconds(stamp: Time | Duration) -> float:
+    return stamp.sec + stamp.nanosec / _NANOSECONDS
+
+
+def set_seconds(stamp: Time | Duration, seconds: float) -> None:
+    stamp.sec, stamp.nanosec = divmod(round(seconds * _NANOSECONDS), _NANOSECONDS)
+
+
+class StateMessage:
+    """A `JointState` that has the named fields, out of `position`, `velocity` and `effort`."""
+
+    def __init__(self, names: Sequence[str], *fields: str) -> None:
+        self._message = JointState(name=list(names), **{field: [0.0] * len(names) for field in fields})
+        self._views = [np.frombuffer(getattr(self._message, field)) for field in fields]
+
+    def filled(self, time: float, *columns: Floats) -> JointState:
+        set_seconds(self._message.header.stamp, time)
+        for view, column in zip(self._views, columns, strict=True):
+            view[:] = column
+        return self._message
+
+
+class PostureMessage:
+    """A `JointState` of the independent joints, followed by those that are coupled to them."""
+
+    def __init__(self, robot: Robot, with_velocity: bool = True) -> None:
+        coordinates = robot.layout.coordinates
+        coupled = coordinates.scalars[len(coordinates.scalars) - len(coordinates.coupled_names) :]
+        self._coordinates, self._fields = coordinates, ("position", "velocity")[: 1 + with_velocity]
+        self._names = [*coordinates.names, *coordinates.coupled_names]
+        self._leaders = np.concatenate([np.arange(len(robot.joints)), coupled["coordinate"]])
+        self._slope_entries = coupled["entry"].copy()
+        self._qpos, self._tangent = np.zeros(robot.model.nq), np.zeros(len(coordinates.entries))
+        self._shown = np.zeros(len(self._names), bool)
+        self._message = StateMessage([], *self._fields)
+        self.show_only(np.ones(len(robot.joints), bool))
+
+    def show_only(self, joints: Bools) -> None:
+        """Leave out the other independent joints, and their followers."""
+        shown = joints[self._leaders]
+        if (shown != self._shown).any():
+            self._shown, self._message = shown, StateMessage(list(compress(self._names, shown)), *self._fields)
+
+    def filled(self, time: float, position: Floats, velocity: Floats | None = None) -> JointState:
+        chart = self._coordinates
+        place(chart.scalars, chart.polynomials, chart.rotations, position, self._qpos, self._tangent)
+        columns = [np.concatenate([position, self._qpos[chart.coupled_qpos]])[self._shown]]
+        if velocity is not None:
+            velocities = velocity[self._leaders]
+            velocities[len(position) :] *= self._tangent[self._slope_entries]
+            columns.append(velocities[self._shown])
+        return self._message.filled(time, *columns)

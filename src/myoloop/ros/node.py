@@ -1,0 +1,131 @@
+"""The base of the graph's nodes. Each is the ROS face of some stages of the tick."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any, ClassVar
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.context import Context
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
+
+from myoloop.control.inputs import Stop
+from myoloop.ros import qos
+from myoloop.ros.chores import Work
+from myoloop.ros.diagnostics import WARN, Finding, to_status
+from myoloop.ros.messages import set_seconds
+from myoloop.ros.parameters import StageParameters
+from myoloop.ros.runtime import STATE_RATE, Runtime
+
+_DIAGNOSTICS_RATE = 5.0  # Hz
+
+
+class StageNode(LifecycleNode):
+    """A lifecycle node that the control depends on.
+
+    Its parameters and diagnostics are always there. Its topics exist once it is configured, and work while it is
+    active. Deactivating it stops the robot; shutting it down lowers the limb and ends the graph.
+    """
+
+    node_name: ClassVar[str]
+    stages: ClassVar[tuple[str, ...]]  # whose settings are its parameters
+
+    def __init__(self, runtime: Runtime, context: Context, namespace: str) -> None:
+        super().__init__(self.node_name, context=context, namespace=namespace)
+        self.runtime, self.controller, self.robot = runtime, runtime.controller, runtime.loop.robot
+        self._configured = ExitStack()
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.STATE)
+        runtime.inactive.add(self.node_name)
+        runtime.inbox.add_node(self)
+        runtime.chores.add(StageParameters(self, self.controller, self.stages).send, STATE_RATE)
+        runtime.chores.add(self._publish_diagnostics, _DIAGNOSTICS_RATE)
+
+    def add_topics(self) -> None:
+        """Create the topics, with `add_state`, `add_publisher` and `add_subscription`."""
+
+    def findings(self) -> Iterator[Finding]:
+        """Yield the node's diagnostics."""
+        yield from ()
+
+    @property
+    def is_active(self) -> bool:
+        return self.node_name not in self.runtime.inactive
+
+    def log(self, level: str, text: str) -> None:
+        self.runtime.journal.add(self.get_logger(), level, text)
+
+    def refuse(self, what: str, reason: object) -> None:
+        text = f"{what} refused: {reason}"
+        self.runtime.count_refusal(text)
+        self.log("warning", text)
+
+    def add_publisher(self, kind: type, topic: str, profile: QoSProfile = qos.STATE) -> Publisher:
+        publisher = self.create_publisher(kind, topic, profile)
+        self._configured.callback(self.destroy_publisher, publisher)
+        return publisher
+
+    def add_subscription(self, kind: type, topic: str, callback: Callable[[Any], None], profile: QoSProfile) -> None:
+        self._configured.callback(self.destroy_subscription, self.create_subscription(kind, topic, callback, profile))
+
+    def add_state(self, kind: type, topic: str, message: Callable[[], Any], rate: float = STATE_RATE) -> None:
+        """Publish `message()` at that rate."""
+        publisher = self.add_publisher(kind, topic)
+        message()  # whatever it compiles or imports, it does so now
+        self.while_heard(publisher, lambda: publisher.publish(message()), rate)
+
+    def while_heard(self, publisher: Publisher, work: Work, rate: float) -> None:
+        """Repeat `work` while the node is active and the publisher has a subscriber."""
+        chores = self.runtime.chores
+        chore = chores.add(lambda: work() if self.is_active and publisher.get_subscription_count() else None, rate)
+        self._configured.callback(chores.remove, chore)
+
+    def start(self) -> None:
+        """Configure and activate. rclpy hides a transition's exception, so that is raised again here."""
+        self._failure: Exception | None = None
+        self.trigger_configure()
+        if self._failure:
+            raise self._failure
+        self.trigger_activate()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self.add_topics()
+        except Exception as error:
+            self._failure = error
+            self.log("error", f"cannot be configured: {error}")
+            self._configured.close()
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.runtime.inactive.discard(self.node_name)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.runtime.inactive.add(self.node_name)
+        self.runtime.submit(Stop(f"{self.node_name} was deactivated"))
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._configured.close()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.log("info", "shut down: lowering the limb")
+        self.runtime.inactive.add(self.node_name)
+        self.runtime.close()
+        return self.on_cleanup(state)
+
+    def _publish_diagnostics(self) -> Iterator[None]:
+        if not self._diagnostics.get_subscription_count():
+            return
+        message, node = DiagnosticArray(), self.get_fully_qualified_name()
+        statuses: list[DiagnosticStatus] = message.status
+        if not self.is_active:
+            statuses.append(to_status(Finding("lifecycle", WARN, "not active", {}), node, self.robot.name))
+        set_seconds(message.header.stamp, self.controller.time)
+        for finding in self.findings():
+            statuses.append(to_status(finding, node, self.robot.name))
+            yield
+        self._diagnostics.publish(message)

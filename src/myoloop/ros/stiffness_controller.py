@@ -1,0 +1,59 @@
+"""The `stiffness_controller` node: it takes the commands, for joints, the end effector and muscles."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from geometry_msgs.msg import PointStamped
+from rclpy.qos import QoSProfile
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory
+
+from myoloop.control.controller import Receipt
+from myoloop.control.inputs import Activations, Currents, Input, Lengths, Tensions
+from myoloop.errors import Refused
+from myoloop.ros import diagnostics, qos
+from myoloop.ros.commands import Translator
+from myoloop.ros.messages import PostureMessage
+from myoloop.ros.node import StageNode
+
+_MUSCLE_COMMANDS = {"length": Lengths, "tension": Tensions, "current": Currents, "activation": Activations}
+
+
+class StiffnessController(StageNode):
+    node_name = "stiffness_controller"
+    stages = ("stiffness", "posture", "trajectory", "commands")
+
+    def add_topics(self) -> None:
+        controller, translate, wanted = self.controller, Translator(self.controller), PostureMessage(self.robot)
+        self._add_command(JointTrajectory, "joint_trajectory", translate.trajectory, qos.GOAL)
+        self._add_command(PointStamped, "target_point", translate.target, qos.GOAL)
+        for name, kind in _MUSCLE_COMMANDS.items():
+            topic = f"muscle_commands/{name}"
+            self._add_command(JointState, topic, partial(translate.muscles, kind, topic), qos.STREAM)
+        self.add_state(
+            JointState,
+            "commanded/joint_states",
+            lambda: wanted.filled(controller.time, *controller.reference.motion[:2]),
+        )
+
+    def findings(self) -> Iterator[diagnostics.Finding]:
+        yield diagnostics.torque(self.controller)
+        yield diagnostics.commands(self.runtime)
+
+    def _add_command(self, kind: type, topic: str, translate: Callable[[Any], Input], profile: QoSProfile) -> None:
+        def count(receipt: Receipt) -> None:
+            if receipt.refusal:  # the controller's own event logs it
+                self.runtime.count_refusal(f"{topic} refused: {receipt.refusal}")
+            else:
+                self.runtime.accepted += 1
+
+        def take(message: Any) -> None:
+            try:
+                if not self.is_active:
+                    raise Refused(f"{self.node_name} is not active")
+                self.runtime.submit(translate(message), count)
+            except Refused as refusal:
+                self.refuse(topic, refusal)
+
+        self.add_subscription(kind, topic, take, profile)
