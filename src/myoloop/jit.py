@@ -38,8 +38,19 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = users_folder
 
 
-def records(count: int, **fields: type) -> Records:
-    """Return `count` zeroed rows with the named fields."""
+def inner_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so is inlined and counts no references to them.
+
+    For tuples of arrays passed from kernel to kernel, that counting would take a third of a small robot's solve.
+    """
+    compiled = kernel(function)
+    cast(Any, compiled).targetoptions.update(forceinline=True, _nrt=False)
+    return compiled
+
+
+def records(count: int, floats: str = "", /, **others: type) -> Records:
+    """Return `count` zeroed rows, with a float field for each word of `floats`, and the other fields given."""
+    fields = dict.fromkeys(floats.split(), float) | others
     return np.zeros(count, np.dtype(list(fields.items()), align=True))
 
 

@@ -27,7 +27,7 @@ class Loop:
             backend.stop()
             raise
         if backend.starts_enabled:
-            self.send(Enable())
+            self.enable()
 
     def step(self) -> None:
         """Run one tick."""
@@ -45,6 +45,12 @@ class Loop:
         self.step()
         if receipt.refusal:
             raise Refused(receipt.refusal)
+
+    def enable(self) -> None:
+        """Power the motors, and return once the slack is taken up."""
+        self.send(Enable())
+        while self.controller.phase is Phase.TAKING_UP:
+            self.step()
 
     def release(self) -> None:
         """Lower the limb, and return once the motors are off."""
@@ -72,7 +78,9 @@ class Loop:
         ]
         readings = Readings.empty(len(robot.muscles), len(robot.joints))
         readings.muscles["length"], readings.joints["position"] = robot.muscle_lengths(robot.home), robot.home
+        readings.muscles["tension"] = robot.min_tension
         readings.muscles["valid"] = readings.joints["valid"] = True
+        spare.take_up.update(spare.senses.muscles, spare.motion.muscles, 1.0, spare.stiffness.force)
         for command in inputs:
             with suppress(Refused):
                 spare.submit(command)

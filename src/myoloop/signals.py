@@ -26,8 +26,8 @@ class Readings:
 
     @classmethod
     def empty(cls, muscles: int, joints: int) -> "Readings":
-        measured = dict.fromkeys(("length", "tension", "current", "temperature", "age"), float)
-        return cls(records(muscles, **measured, valid=bool), records(joints, position=float, age=float, valid=bool))
+        per_muscle = records(muscles, "length tension current temperature age", valid=bool)
+        return cls(per_muscle, records(joints, "position age", valid=bool))
 
 
 @dataclass

@@ -17,7 +17,7 @@ def holding_home(body: Robot, model: Robot) -> Records:
     the `core` and `housing` temperatures, the guides' `drag`, the encoder's `zero` and the path's constant `offset`.
     """
     names = "length velocity tension sensed_tension current core housing drag zero offset"
-    state = records(len(body.muscles), **dict.fromkeys(names.split(), float), tendon=int)
+    state = records(len(body.muscles), names, tendon=int)
     solver = TensionSolver(*body.tension_bounds(body.home), torque_weight=body.joints["torque_weight"])
     tensions = solver.solve(body.muscle_jacobian(body.home), body.gravity_torque(body.home)).tension
     state["tension"], state["sensed_tension"] = tensions, tensions

@@ -17,6 +17,7 @@ class Hill(Settings):
     speed_amplitude: float = setting(1.8, "", "A of the force-velocity curve", 0.1, 10)
     speed_gain: float = setting(5.0, "", "b of the force-velocity curve", 0, 100)
     passive_stiffness: float = setting(1.0, "", "K of the parallel spring", 0, 100)
+    passive_curvature: float = setting(0.0, "", "K₂, for a spring that stiffens as it stretches", 0, 1e4)
     passive_damping: float = setting(1.0, "", "C of the parallel damper", 0, 100)
     min_tension: float = setting(0.0, "N", "The least that allocation asks for", 0, 1e5)
     max_tension: float | None = setting(None, "N", "Never commanded above; default: 2·peak_force", 0.01, 2e5)
@@ -27,12 +28,15 @@ class Hill(Settings):
 def hill_forces(muscle: Record, length: float, velocity: float) -> tuple[float, float]:
     """Return the passive force, and the force that full activation adds, in N. Lengthening is positive.
 
-    passive = F_max·(K·max(0, l̂ − 1) + C·v̂)
+    passive = F_max·(K·s + K₂·s² + C·v̂), with s = max(0, l̂ − 1)
     active  = F_max·exp(−(l̂ − 1)²/2σ²)·A/(1 + exp(−b·v̂))
     """
     strain = (length - muscle.slack_length) / muscle.rest_length
     speed = velocity / muscle.reference_speed
-    passive = muscle.passive_stiffness * max(strain, 0.0) + muscle.passive_damping * speed
+    stretched = max(strain, 0.0)
+    passive = (
+        muscle.passive_stiffness + muscle.passive_curvature * stretched
+    ) * stretched + muscle.passive_damping * speed
     by_length = math.exp(-0.5 * (strain / muscle.length_width) ** 2)
     by_speed = muscle.speed_amplitude / (1.0 + math.exp(-muscle.speed_gain * speed))
     return muscle.peak_force * passive, muscle.peak_force * by_length * by_speed

@@ -5,6 +5,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from scipy.optimize import nnls
 
 from myoloop.body.robot_file import Joint, Muscle
 from myoloop.body.skeleton import Skeleton
@@ -39,7 +40,7 @@ def import_actuators(skeleton: Skeleton) -> tuple[dict[str, tuple[str, Muscle]],
     if hills:
         notes.append(
             f"{hills} MuJoCo muscles become Hill muscles of the same strength, optimal length and speed; "
-            "MuJoCo's own force curves and activation dynamics are left out"
+            "their force curves are fitted, and their activation dynamics left out"
         )
     if len(muscles) > hills:
         notes.append(
@@ -54,26 +55,29 @@ def import_actuators(skeleton: Skeleton) -> tuple[dict[str, tuple[str, Muscle]],
 
 
 def _hill(model: mujoco.MjModel, index: int) -> dict[str, Any]:
-    """Match MuJoCo's muscle, whose parameters are (range[2], force, scale, lmin, lmax, vmax, fpmax, fvmax)."""
-    shortest, longest, force, scale, lmin, lmax, vmax = model.actuator_gainprm[index, :7]
-    gear, reach = model.actuator_gear[index, 0], model.actuator_lengthrange[index]
-    fibre = (reach[1] - reach[0]) / (longest - shortest)
-    slack = reach[0] + (1 - shortest) * fibre
-    peak = force if force > 0 else scale / model.actuator_acc0[index]
+    """Fit the curves of MuJoCo's muscle, whose parameters are (range[2], force, scale, lmin, lmax, vmax, ...)."""
+    gain, bias = model.actuator_gainprm[index, :9], model.actuator_biasprm[index, :9]
+    gear, reach, acc0 = model.actuator_gear[index, 0], model.actuator_lengthrange[index], model.actuator_acc0[index]
+    fibre = (reach[1] - reach[0]) / (gain[1] - gain[0])
+    slack = reach[0] + (1 - gain[0]) * fibre
+    peak = -mujoco.mju_muscleGain(slack, 0, reach, acc0, gain)
 
-    lengths = np.linspace(*reach, 20)
-    strain = np.maximum(0, (lengths - slack) / fibre)
-    bias = [
-        mujoco.mju_muscleBias(x, reach, model.actuator_acc0[index], model.actuator_biasprm[index, :9]) for x in lengths
-    ]
+    lengths = np.linspace(reach[0], reach[1], 20)
+    strain = (lengths - slack) / fibre
+    active = np.array([-mujoco.mju_muscleGain(length, 0, reach, acc0, gain) for length in lengths]) / peak
+    passive = np.array([-mujoco.mju_muscleBias(length, reach, acc0, bias) for length in lengths]) / peak
+    widths = np.geomspace(0.05, 10, 200)
+    misfit = np.square(np.exp(-0.5 * (strain / widths[:, None]) ** 2) - active).sum(axis=1)
+    (linear, quadratic), _ = nnls(np.maximum(strain, 0)[:, None] ** [1, 2], passive)
     return {
         "peak_force": peak * gear,
         "rest_length": fibre / gear,
         "slack_length": slack / gear,
-        "reference_speed": vmax * fibre / gear,
-        "length_width": (lmax - lmin) / 4.7,  # a normal curve as wide at half height as MuJoCo's bump
+        "reference_speed": gain[6] * fibre / gear,
+        "length_width": widths[misfit.argmin()],
         "speed_amplitude": 2.0,  # so that the isometric force is the peak force
-        "passive_stiffness": -(strain @ bias) / (peak * strain @ strain + 1e-12),
+        "passive_stiffness": linear,
+        "passive_curvature": quadratic,
         "passive_damping": 0.1,
     }
 
@@ -99,7 +103,8 @@ def _strength(model: mujoco.MjModel, index: int) -> float | None:
 
 def _is_position_servo(model: mujoco.MjModel, index: int) -> bool:
     actuator = model.actuator(index)
-    is_scalar = model.jnt_type[actuator.trnid[0]] in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+    kind = mujoco.mjtJoint(model.jnt_type[actuator.trnid[0]])
+    is_scalar = kind in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
     return bool(is_scalar and actuator.biastype[0] == mujoco.mjtBias.mjBIAS_AFFINE and actuator.biasprm[1] < 0)
 
 

@@ -127,7 +127,8 @@ class Robot:
         """(M, 2) motor-side lengths in m that enclose every posture between the hard stops, at any allowed tension."""
         stops = np.array(self.layout.coordinates.hard_limits)
         lower, upper = np.minimum(stops[:, 0], self.joints["lower"]), np.maximum(stops[:, 1], self.joints["upper"])
-        postures = np.random.default_rng(0).uniform(lower, upper, (100, len(lower)))
+        # Mostly near the ends of the ranges, where paths are at their strangest.
+        postures = lower + (upper - lower) * np.random.default_rng(0).beta(0.3, 0.3, (100, len(lower)))
         longest_arms = np.max([np.abs(self.posed(q).jacobian) for q in postures], axis=0)
         travel = longest_arms * (upper - lower)[self.layout.columns] / 2
         reach = np.bincount(self.layout.rows, travel, len(self.muscles))

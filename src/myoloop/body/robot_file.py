@@ -108,7 +108,7 @@ class RobotFile(Settings):
     end_effector: Anchor | None = setting(None, "", "The point that `target_point` moves")
     joints: dict[str, Joint] = setting({}, "", "By name")
     wraps: dict[str, Wrap] = setting({}, "", "By name")
-    muscles: dict[str, Muscle] = Field({}, description="By name", max_length=MAX_MUSCLES)
+    muscles: dict[str, Muscle] = Field(default={}, description="By name", max_length=MAX_MUSCLES)
     mirror: dict[str, str] = setting({}, "", "`{left_: right_}` copies each `left_` entry across the x-z plane")
     winch: dict[str, Any] = setting({}, "", "Settings shared by all winches")
     hill: dict[str, Any] = setting({}, "", "Settings shared by all Hill muscles")

@@ -43,6 +43,8 @@ def joint_table(
         if joint.drive == "muscles" and not is_crossed:
             raise source.error(("joints", name, "drive"), "no muscle crosses this joint")
         drive = JointDrive[(joint.drive or ("muscles" if is_crossed else "passive")).upper()]
+        if drive == JointDrive.SERVO and coordinates.joint_ids.count(coordinates.joint_ids[index]) > 1:
+            raise source.error(("joints", name, "drive"), "a servo needs a revolute or prismatic joint")
         row["drive"], row["encoder"] = drive, joint.encoder or drive == JointDrive.SERVO
         row["lower"], row["upper"], row["home"] = lower, upper, home
         row["max_speed"] = joint.max_speed or speeds.get(name, _DEFAULT_SPEED)

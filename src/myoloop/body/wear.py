@@ -13,7 +13,7 @@ _MASS_SPREAD = 0.05
 _CONSTANT_SPREAD = 0.15
 _GUIDE_FRICTION = (0.05, 0.15)  # of tension
 _WORN_CONSTANTS = (
-    *("elastic_scale", "elastic_rate", "passive_stiffness"),
+    *("elastic_scale", "elastic_rate", "passive_stiffness", "passive_curvature"),
     *("core_to_housing", "housing_to_air", "core_capacity", "housing_capacity"),
     *("gear_friction", "gear_load_friction", "gear_damping"),
 )

@@ -14,7 +14,7 @@ _GUIDE_SLIP = 2e-4  # m of travel over which the guides' friction turns round
 class Winch(Settings):
     """One winch. The defaults describe a 40 W brushless motor behind a 53:1 gearbox."""
 
-    min_tension: float = setting(10.0, "N", "Keeps the wire taut", 0, 1e5)
+    min_tension: float = setting(10.0, "N", "Keeps the wire taut", 1e-3, 1e5)
     max_tension: float = setting(400.0, "N", "Never commanded above", 0.01, 1e5)
     max_speed: float = setting(0.3, "m/s", "Wire speed that the supervisor allows", 1e-3, 20)
     max_temperature: float = setting(110.0, "°C", "Limit on the motor's core", 30, 250)

@@ -10,7 +10,9 @@ from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
 
 _BLIND_FADE_TIME = 3.0  # s over which a muscle with no length reading lets go
-_SETTLE_TIME = 1.0  # s of rest before the release: the last tension fades over its first half
+_REST_TRAVEL, _REST_TIME = 1e-3, 0.2  # m and s: a spool that moves less in that time is at rest
+_BEARING = 0.05  # of its greatest tension: a spool that holds back more still bears the limb
+_RELAX_TIME = 0.5  # s, after the first rest, over which the tension that keeps the wires taut fades
 
 
 class BrakeSettings(Settings):
@@ -22,7 +24,8 @@ class BrakeSettings(Settings):
 class Brake(Stage):
     """Holds each muscle with u = f₀ + K·(l − l_hold) + D·(l̇ − l̇_hold), where f₀ was its tension at the stop.
 
-    A stop runs l̇_hold down to zero. Lowering pays l_hold out, never ahead of the muscle, until nothing bears on it.
+    A stop runs l̇_hold down to zero. Lowering pays l_hold out, never ahead of the muscle, and keeps unloaded wires
+    taut. It is over when the limb has rested with no force left, so that switching off changes nothing.
     A muscle whose length is in doubt keeps f₀.
     """
 
@@ -33,20 +36,14 @@ class Brake(Stage):
     def __init__(self, robot: Robot, mass: Floats, dt: float) -> None:
         super().__init__()
         self._constants, self._mass, self._dt = robot.muscles, mass, dt
-        self._muscles = records(
-            len(robot.muscles), **dict.fromkeys(("tension", "length", "velocity", "slowing"), float)
-        )
-        self._clock = records(1, elapsed=float, at_rest=float)
+        self._muscles = records(len(robot.muscles), "tension length velocity slowing rested_at")
+        self._clock = records(1, "elapsed at_rest relaxed")
 
     def engage(self, motions: Records) -> None:
         held = self._muscles
-        held["tension"], held["length"], held["velocity"] = (
-            motions["steady_tension"],
-            motions["length"],
-            motions["velocity"],
-        )
+        held[["tension", "length", "velocity"]] = motions[["steady_tension", "length", "velocity"]]
         held["slowing"] = np.abs(held["velocity"]) / self.tuning["stop_time"][0]
-        self._clock[0] = 0.0, 0.0
+        self._clock[:] = 0
 
     def update(self, sensed: Records, motions: Records, bandwidth: float, is_lowering: bool, forces: Floats) -> bool:
         """Fill the forces. Return whether lowering is over."""
@@ -73,22 +70,26 @@ def _hold(
     settings, clock = tuning[0], clocks[0]
     clock.elapsed += dt * is_lowering
     pays_out = clock.elapsed > settings.stop_time
-    taut_share, is_at_rest = max(0.0, 1.0 - 2.0 * clock.at_rest / _SETTLE_TIME), pays_out
+    clock.at_rest += dt * pays_out
     for index, muscle in enumerate(muscles):
         hold, motion = holds[index], motions[index]
         if sensed[index].doubt > 0.0:
             hold.length, hold.velocity = motion.length, 0.0
             forces[index] = hold.tension * max(0.0, 1.0 - clock.elapsed / _BLIND_FADE_TIME)
-            is_at_rest &= forces[index] <= 0.0
+            clock.at_rest *= forces[index] <= 0.0
             continue
         stiffness, damping = 0.5 * masses[index] * bandwidth**2, masses[index] * bandwidth
         hold.velocity = math.copysign(max(0.0, abs(hold.velocity) - hold.slowing * dt), hold.velocity)
         hold.length += (hold.velocity + pays_out * settings.lowering_speed) * dt
-        spring = hold.tension + stiffness * (motion.length - hold.length)
-        taut = muscle.min_tension * taut_share
-        if pays_out and spring < taut:
-            hold.length, spring = motion.length + (hold.tension - taut) / stiffness, taut
-        is_at_rest &= spring < taut + 0.02 * muscle.max_tension
-        forces[index] = max(0.0, spring + damping * (motion.velocity - hold.velocity))
-    clock.at_rest = clock.at_rest + dt if is_at_rest else max(0.0, clock.at_rest - dt)
-    return clock.at_rest > _SETTLE_TIME or clock.elapsed > settings.lowering_timeout
+        spring, slip = hold.tension + stiffness * (motion.length - hold.length), motion.velocity - hold.velocity
+        if pays_out:
+            slip -= min(max(slip, -settings.lowering_speed), settings.lowering_speed)
+            taut = muscle.min_tension * (1.0 - clock.relaxed) * (motion.length > sensed[index].shortest)
+            if spring < taut:
+                hold.length, spring = motion.length + (hold.tension - taut) / stiffness, taut
+            if abs(motion.length - hold.rested_at) > _REST_TRAVEL or spring > taut + _BEARING * muscle.max_tension:
+                hold.rested_at, clock.at_rest = motion.length, 0.0
+        forces[index] = max(0.0, spring + damping * slip)
+    if clock.at_rest > _REST_TIME or clock.relaxed > 0.0:
+        clock.relaxed = min(1.0, clock.relaxed + dt / _RELAX_TIME)
+    return (clock.relaxed == 1.0 and clock.at_rest > 2 * _REST_TIME) or clock.elapsed > settings.lowering_timeout

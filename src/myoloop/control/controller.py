@@ -27,6 +27,7 @@ from myoloop.control.reaching import Reaching
 from myoloop.control.reference import Reference
 from myoloop.control.stiffness import Stiffness
 from myoloop.control.supervisor import Supervisor
+from myoloop.control.take_up import TakeUp
 from myoloop.control.waypoints import WaypointChecker, Waypoints
 from myoloop.errors import Refused, unknown
 from myoloop.estimation.ekf import JointEstimator
@@ -43,6 +44,7 @@ _SERVO_LOWERING_TIME = 0.1  # s, of the lag with which a servo's target gives wa
 
 class Phase(Enum):
     DISABLED = "disabled"
+    TAKING_UP = "taking up slack"
     ACTIVE = "active"
     STOPPED = "stopped"
     LOWERING = "lowering"
@@ -89,6 +91,7 @@ class Controller:
         self.posture = Posture(robot, self.estimator.pattern, dt)
         self.stiffness = Stiffness(robot, dt)
         self.brake = Brake(robot, self.stiffness.mass, dt)
+        self.take_up = TakeUp(robot, dt)
         self.supervisor = Supervisor(robot, self.stiffness.mass)
         self.stages = {stage.name: stage for stage in vars(self).values() if isinstance(stage, Stage)}
         for name, given in robot.control.items():
@@ -124,19 +127,21 @@ class Controller:
 
     def tick(self, readings: Readings) -> Drive:
         """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
-        self.time, sensed, motions = readings.time, self.senses.muscles, self.motion.muscles
+        self.time, sensed = readings.time, self.senses.muscles
         self.sensor_fault = self.senses.update(readings)
         self.motion.update(sensed)
         self.temperature.update(sensed)
         self.estimator.update(sensed, self.senses.joints)
-        if self.sensor_fault and self.phase is Phase.ACTIVE:
+        if self.sensor_fault and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             self._stop(self.sensor_fault)
         self._take_inputs()
 
+        if self.phase is Phase.TAKING_UP:
+            self._take_up_slack()
         stiffness, drive, is_active = self.stiffness, self.drive, self.phase is Phase.ACTIVE
         if is_active:
             self._control()
-        elif self.phase is not Phase.DISABLED:
+        elif self.phase in (Phase.STOPPED, Phase.LOWERING):
             self._brake()
         drive.powered = self.phase is not Phase.DISABLED
         if drive.powered:
@@ -181,6 +186,14 @@ class Controller:
         stiffness.update(setpoints, sensed, motions, self._is_handover)
         self.supervisor.limit_motion(setpoints, sensed, motions, self.estimator, stiffness.bandwidth, stiffness.force)
         self._is_handover = False
+
+    def _take_up_slack(self) -> None:
+        if self.take_up.update(
+            self.senses.muscles, self.motion.muscles, self.stiffness.bandwidth, self.stiffness.force
+        ):
+            self._activate()
+        elif failure := self.take_up.failure(self.senses.muscles):
+            self._stop(failure)
 
     def _brake(self) -> None:
         is_lowering, stiffness = self.phase is Phase.LOWERING, self.stiffness
@@ -235,13 +248,13 @@ class Controller:
             case Enable(), _:
                 self._require_released()
                 self._require_sensors()
-                self._activate()
+                self._start()
             case Reset(), _:
                 self._require_sensors()
                 self.stop_reason = None
-                if self.phase in (Phase.ACTIVE, Phase.STOPPED):
-                    self._activate()
-            case Release(), _ if self.phase in (Phase.ACTIVE, Phase.STOPPED):
+                if self.phase not in (Phase.DISABLED, Phase.LOWERING):
+                    self._start()
+            case Release(), _ if self.phase not in (Phase.DISABLED, Phase.LOWERING):
                 self.phase = Phase.LOWERING
                 self.brake.engage(self.motion.muscles)
 
@@ -267,16 +280,26 @@ class Controller:
         self.posture.restart()
         self._is_handover = True
 
-    def _activate(self) -> None:
+    def _start(self) -> None:
         if self.phase is Phase.DISABLED:
             self.posture.correction[:] = 0.0
             self.stiffness.force[:] = self.motion.muscles["steady_tension"]
+            self.drive.servos[:] = self.senses.joints["position"]
+        if self.phase is Phase.ACTIVE or self.senses.muscles["taut"].all():
+            self._activate()
+        else:
+            self.phase = Phase.TAKING_UP
+            self.take_up.begin()
+
+    def _activate(self) -> None:
+        if self.phase is Phase.DISABLED:
+            self.estimator.velocity[:] = 0.0  # it is only the first readings pulling the estimate into place
         self.phase = Phase.ACTIVE
         self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))
         self._report("info", "enabled, and holding the present posture")
 
     def _stop(self, reason: str) -> None:
-        if self.phase in (Phase.ACTIVE, Phase.LOWERING):
+        if self.phase not in (Phase.DISABLED, Phase.STOPPED):
             self.phase, self._is_handover = Phase.STOPPED, False
             self.brake.engage(self.motion.muscles)
         if self.stop_reason is None:
@@ -286,7 +309,8 @@ class Controller:
     def _require_active(self) -> None:
         self._require_released()
         if self.phase is not Phase.ACTIVE:
-            raise Refused(f"the robot is {self.phase.value}; enable it first")
+            advice = "try again in a moment" if self.phase is Phase.TAKING_UP else "enable it first"
+            raise Refused(f"the robot is {self.phase.value}; {advice}")
 
     def _require_released(self) -> None:
         if self.stop_reason:

@@ -6,11 +6,11 @@ prices make the dual's gradient r − W₂⁻¹λ vanish. That gradient is piece
 line search makes the steps find them from any start.
 """
 
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from myoloop.jit import Floats, Function, kernel
+from myoloop.jit import Floats, inner_kernel
 from myoloop.sparse import Pattern, add_gram, factorise, multiply, multiply_transposed, solve
 
 _AT_LOWER, _FREE, _AT_UPPER = -1.0, 0.0, 1.0
@@ -47,16 +47,6 @@ class Scratch(NamedTuple):
     factor: Floats
     direction: Floats  # (N,) the Newton step in λ
     rate: Floats  # (M,) how far that step moves each wish, N
-
-
-def inner_kernel(function: Function) -> Function:
-    """A kernel that neither allocates nor returns arrays, and so is inlined and counts no references to them.
-
-    For tuples of arrays passed from kernel to kernel, that counting would take a third of a small robot's solve.
-    """
-    compiled = kernel(function)
-    cast(Any, compiled).targetoptions.update(forceinline=True, _nrt=False)
-    return compiled
 
 
 @inner_kernel

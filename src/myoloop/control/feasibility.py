@@ -7,8 +7,8 @@ in which no tensions can.
 
 import numpy as np
 
-from myoloop.control.dual_newton import Demand, Scratch, Search, first_step, inner_kernel, next_step
-from myoloop.jit import Floats
+from myoloop.control.dual_newton import Demand, Scratch, Search, first_step, next_step
+from myoloop.jit import Floats, inner_kernel
 from myoloop.sparse import Pattern, multiply
 
 # The compliance of a joint whose torque does not matter. It is finite, so that it needs no special case in the steps.

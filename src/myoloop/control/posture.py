@@ -26,8 +26,8 @@ class Posture(Stage):
     where n is the elastic stretch. δ integrates the estimated joint error, which removes the sag under a payload.
 
     Attributes:
-        torque: (N,) what the reference needs. `allocator.residual` is the part that the muscles cannot make.
-        feasible: whether they can make it.
+        torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
+        feasible: whether the muscles could make it all.
     """
 
     name = "posture"
@@ -40,10 +40,8 @@ class Posture(Stage):
         self.allocator = SparseAllocator(pattern, robot.muscles["effort_weight"], robot.joints["torque_weight"])
         self._allocator_state = self.allocator.state
         self.torque, self.correction = np.zeros((2, len(robot.joints)))
-        self._muscles = records(
-            len(robot.muscles), **dict.fromkeys(("shift", "velocity", "acceleration", "stretch"), float)
-        )
-        self._muscles["stretch"] = np.nan
+        self._muscles = records(len(robot.muscles), "shift velocity acceleration stretch")
+        self.restart()
         self.feasible = True
 
     def restart(self) -> None:
@@ -87,7 +85,7 @@ def _feed_back(
     reference: Floats,
     correction: Floats,
 ) -> None:
-    """Integrate δ, except on joints that a direct muscle command is moving. Passive joints are wanted where they are."""
+    """Integrate δ, except where a direct muscle command acts. Passive joints are wanted where they are."""
     is_contested = np.zeros(len(joints), np.bool_)
     for muscle, setpoint in enumerate(setpoints):
         if setpoint.mode != Mode.POSTURE:

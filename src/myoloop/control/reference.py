@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from myoloop.body.robot import Robot
-from myoloop.control.spline import Knot, between, extremes, knot_at
+from myoloop.control.approach import join
+from myoloop.control.spline import between, knot_at
 from myoloop.control.waypoints import Waypoints
-from myoloop.jit import Floats, Ints, Record, Records, kernel
+from myoloop.jit import Floats, Ints, Records, kernel
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
@@ -53,7 +54,7 @@ class Reference(Stage):
         joints, times, knots = waypoints
         start = now if start is None else start
         times = start + times
-        plan = Plan(joints, *_join(self.tuning, self._joints, joints, self.motion, times, knots, start, now, self._dt))
+        plan = Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, start, now, self._dt))
         self._adopt(plan)
         return plan.times[-2], plan.times[-2] - times[-1]
 
@@ -103,7 +104,7 @@ def _sample(
     motion: Floats,
 ) -> bool:
     """Write the plan's state into `motion`, for the joints that still follow it. Return whether any will next tick."""
-    end = min(max(np.searchsorted(times, now), 1), len(times) - 1)
+    end = min(max(int(np.searchsorted(times, now)), 1), len(times) - 1)
     duration, is_followed = times[end] - times[end - 1], False
     for column, joint in enumerate(joints):
         if plan_of[joint] != number:
@@ -120,69 +121,3 @@ def _sample(
         motion[1, joint] = velocity * is_free
         motion[2, joint] = min(max(acceleration, -steepest), steepest) * is_free
     return is_followed and now < times[-1]
-
-
-@kernel
-def _braked(state: Knot, duration: float) -> Knot:
-    return state[0] + state[1] * duration / 2, 0.0, 0.0
-
-
-@kernel
-def _approach_time(tuning: Records, limit: Record, state: Knot, goal: Knot, duration: float, pace: float) -> float:
-    """Lengthen `duration` until the quintic from `state` to `goal` is within the joint's speed and acceleration."""
-    allowed_speed = 1.02 * max(pace * limit.max_speed, abs(state[1]), abs(goal[1]))
-    allowed_acceleration = pace * limit.max_speed / tuning[0].ramp_time
-    for _ in range(400):
-        _, _, speed, acceleration = extremes(state, goal, duration)
-        if acceleration <= max(allowed_acceleration, abs(state[2])) and speed <= allowed_speed:
-            break
-        duration *= 1.05
-        if duration > 2 * tuning[0].ramp_time:
-            state = _braked(state, 2 * tuning[0].ramp_time)
-    return duration
-
-
-@kernel
-def _join(
-    tuning: Records,
-    limits: Records,
-    joints: Ints,
-    motion: Floats,
-    times: Floats,
-    knots: Floats,
-    start: float,
-    now: float,
-    dt: float,
-) -> tuple[Floats, Floats]:
-    """Put three knots before a trajectory, which lead into it from the present, and one after, which ends it at rest.
-
-    The approach is one quintic, unless a joint must wait for the start, or its present speed would carry it far past:
-    then it brakes first.
-    """
-    brake_time, then = 2 * tuning[0].ramp_time, now - dt  # `motion` is of the previous tick
-    waits = start > then + brake_time
-    departure = start if waits else then
-    pace = tuning[0].gentle_pace if times[0] <= max(start, now) else 1.0
-    duration = max(times[0] - departure, dt)
-    for column, joint in enumerate(joints):
-        state = motion[0, joint], motion[1, joint], motion[2, joint]
-        state = _braked(state, brake_time) if waits else state
-        duration = _approach_time(tuning, limits[joint], state, knot_at(knots, 0, column), duration, pace)
-
-    all_times, all_knots = np.empty(len(times) + 4), np.empty((len(times) + 4, len(joints), 3))
-    all_times[3:-1], all_knots[3:-1] = times + (departure + duration - times[0]), knots
-    all_times[0], all_times[-1] = then, all_times[-2] + tuning[0].ramp_time
-    all_times[1] = then + (brake_time if waits else min(brake_time, 0.9 * duration))
-    all_times[2] = start if waits else (all_times[1] + all_times[3]) / 2
-    for column, joint in enumerate(joints):
-        state, goal = (motion[0, joint], motion[1, joint], motion[2, joint]), knot_at(knots, 0, column)
-        rest = _braked(state, brake_time)
-        lowest, highest, speed, _ = extremes(state, goal, duration)
-        strays = lowest < min(state[0], rest[0], goal[0]) or highest > max(state[0], rest[0], goal[0])
-        brakes = duration > brake_time and (strays or speed > 1.02 * limits[joint].max_speed)
-        all_knots[0, column] = state
-        for index in (1, 2):
-            on_the_way = between(rest if brakes else state, goal, duration, all_times[index] - then)
-            all_knots[index, column] = rest if waits else on_the_way
-        all_knots[-1, column] = _braked(knot_at(knots, len(times) - 1, column), tuning[0].ramp_time)
-    return all_times, all_knots

@@ -20,6 +20,4 @@ def new_setpoints(muscles: int) -> Records:
     - `velocity` and `acceleration` of the motor-side length, to feed forward;
     - `level`: a winch's current or a Hill muscle's activation, in the modes that set those directly.
     """
-    return records(
-        muscles, mode=int, **dict.fromkeys(("length", "stiffness", "bias", "velocity", "acceleration", "level"), float)
-    )
+    return records(muscles, "length stiffness bias velocity acceleration level", mode=int)

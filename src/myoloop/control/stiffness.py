@@ -21,9 +21,7 @@ class StiffnessSettings(Settings):
     stiffness: float = setting(20_000.0, "N/m", "k, for joint commands and for lengths sent without one", 100, 1e6)
     tension_gain: float = setting(2.0, "", "Of a winch's tension loop, where the bandwidth leaves room", 0, 10)
     damping_ratio: float = setting(0.7, "", "Of each muscle's own loop", 0.4, 1.2)
-    bandwidth: float = setting(
-        100.0, "rad/s", "Caps the gains of each muscle's loop; at most a fifth of the rate", 10, 150
-    )
+    bandwidth: float = setting(100.0, "rad/s", "Caps each muscle's gains; at most a fifth of the rate", 10, 150)
     handover_time: float = setting(0.3, "s", "Over which the force blends when a muscle changes hands", 0.05, 5)
 
 
@@ -52,8 +50,7 @@ class Stiffness(Stage):
         self._constants, self._dt = robot.muscles, dt
         self.mass = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["mass"], robot.felt_mass)
         self.force, self.posture_stiffness = np.zeros((2, len(robot.muscles)))
-        numbers = dict.fromkeys(("reference_tension", "velocity", "blend", "blend_left"), float)
-        self.muscles = records(len(robot.muscles), **numbers)
+        self.muscles = records(len(robot.muscles), "reference_tension velocity blend blend_left")
         self._derive()
 
     def tune(self, settings: Settings) -> None:

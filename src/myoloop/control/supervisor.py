@@ -7,7 +7,7 @@ import numpy as np
 
 from myoloop.body.hill import hill_forces
 from myoloop.body.robot import Actuator, Robot
-from myoloop.body.winch import dry_friction, elastic_stiffness
+from myoloop.body.winch import dry_friction, elastic_stretch
 from myoloop.control.setpoints import Mode
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.jit import Floats, Ints, Record, Records, kernel
@@ -15,9 +15,13 @@ from myoloop.settings import Settings, setting
 from myoloop.sparse import Pattern
 from myoloop.stage import Stage
 
+_SPEED_SHARE = 0.8  # of a joint's limit: on elastic wires it overshoots the speed of its spools
+_FIRMNESS = 0.4  # a spool that gives partly with its joints damps them; a rigid one lets them ring on the wire
+_TENSION_APPROACH = 0.35  # of the bandwidth: the tension limit is then met with a damping ratio of 0.85
+
 
 class SupervisorSettings(Settings):
-    approach_rate: float = setting(6.0, "1/s", "Speed allowed towards the end of a range, per distance left", 1, 20)
+    approach_rate: float = setting(2.5, "1/s", "Speed allowed towards the end of a range, per distance left", 1, 20)
 
 
 class Limit(IntEnum):
@@ -99,11 +103,14 @@ def _limit_motion(
         load, limit = motion.steady_tension, Limit.MOTION
         if muscle.actuator == Actuator.WINCH:
             load = seen.tension
-            stretch_left = (muscle.max_tension - load) / elastic_stiffness(muscle, muscle.max_tension)
-            if -0.25 * bandwidth * stretch_left > slowest:
-                slowest, limit = -0.25 * bandwidth * stretch_left, Limit.TENSION
+            stretch_left = elastic_stretch(muscle, muscle.max_tension) - elastic_stretch(muscle, load)
+            reeling = -_TENSION_APPROACH * bandwidth * stretch_left
+            if reeling > slowest:
+                slowest, limit = reeling, Limit.TENSION
         gain, asked = masses[index] * bandwidth, forces[index]
         floor, ceiling = load + gain * (motion.velocity - fastest), load + gain * (motion.velocity - slowest)
+        if slowest < 0.0:  # or the gearbox would stall the winch short of the limit
+            ceiling += min(dry_friction(muscle, load), -10.0 * gain * slowest)
         forces[index] = min(max(asked, floor), ceiling)
         limited[index] = (Limit.NONE if forces[index] == asked else limit if asked > ceiling else Limit.MOTION).value
 
@@ -125,13 +132,15 @@ def _joints_allow(
         joint, arm = joints[index], abs(arms[entry])
         if arm < 1e-6:
             continue
-        up = min(joint.max_speed, rate * (joint.upper - position[index])) - velocity[index]
-        down = min(joint.max_speed, rate * (position[index] - joint.lower)) + velocity[index]
+        up = min(_SPEED_SHARE * joint.max_speed, rate * (joint.upper - position[index])) - velocity[index]
+        down = min(_SPEED_SHARE * joint.max_speed, rate * (position[index] - joint.lower)) + velocity[index]
         shortening, lengthening = (up, down) if arms[entry] < 0.0 else (down, up)
         # Past a limit, each muscle helps in proportion to its moment arm.
         less = min(less, shortening * (leverage / arm if shortening > 0.0 else arm))
         more = min(more, lengthening * (leverage / arm if lengthening > 0.0 else arm))
-    return present - less, present + more
+    if less + more < 0.0:  # two joints want opposite things of it
+        less, more = (less - more) / 2, (more - less) / 2
+    return present - _FIRMNESS * less, present + _FIRMNESS * more
 
 
 @kernel

@@ -99,11 +99,10 @@ def _compare(
     """Fill R⁻¹ and R⁻¹·e. `errors` arrives holding each path's velocity, which makes up for a reading's age."""
     length_variance, tension_noise = noise[0].length_noise ** 2 + tuning[0].path_error ** 2, noise[0].tension_noise
     for index, muscle in enumerate(muscles):
-        seen, variance, is_taut = sensed[index], length_variance, True
+        seen, variance = sensed[index], length_variance
         if muscle.actuator == Actuator.WINCH:
             variance += (tension_noise / elastic_stiffness(muscle, seen.tension)) ** 2
-            is_taut = seen.tension > min(2.0 * tension_noise, 0.5 * muscle.min_tension)
-        if seen.fresh and is_taut:
+        if seen.fresh and seen.taut:
             error = seen.length + series_stretch(muscle, seen.tension) + seen.age * errors[index] - lengths[index]
             weights[index], errors[index] = 1.0 / variance, error / variance
         else:

@@ -31,8 +31,7 @@ class Motion(Stage):
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._constants, self._dt = robot.muscles, dt
-        numbers = dict.fromkeys(("length", "velocity", "unexplained", "steady_tension"), float)
-        self.muscles = records(len(robot.muscles), **numbers, started=bool)
+        self.muscles = records(len(robot.muscles), "length velocity unexplained steady_tension", started=bool)
 
     def update(self, sensed: Records) -> None:
         _observe(self.tuning, self._constants, sensed, self._dt, self.muscles)
@@ -53,7 +52,7 @@ def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, moti
             motion.steady_tension = motion.steady_tension if motion.started else seen.tension
             motion.started = motion.started or seen.fresh
             continue
-        acceleration = pushed + motion.unexplained
+        acceleration = pushed + motion.unexplained if seen.fresh else 0.0  # too noisy to coast on
         motion.length += (motion.velocity + 0.5 * acceleration * dt) * dt
         motion.velocity += acceleration * dt
         if seen.fresh:

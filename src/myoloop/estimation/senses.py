@@ -13,6 +13,7 @@ from myoloop.stage import Stage
 
 LENGTH_MARGIN = 0.05  # m beyond a muscle's length limits that a slack or worn wire may still explain
 _FASTEST = 10.0  # times its speed limit: nothing moves a muscle or a joint faster
+_TAUT_READINGS = 3  # in a row, so that noise does not pass for tension
 _PROBATION = 0.05  # s of good lengths before a spool is trusted again
 
 
@@ -50,8 +51,8 @@ class Senses(Stage):
     """Keeps the last good value of every sensor, and reports the first that is stale or impossible.
 
     Attributes:
-        muscles: (M,) `length`, `tension`, `current`, `temperature` and `age`; `fresh` if they arrived this tick; and
-            `doubt`, the seconds until the length is trusted again.
+        muscles: (M,) `length`, `tension`, `current`, `temperature` and `age`; `fresh` if they arrived this tick; `taut`
+            unless the wire may be slack; and `doubt`, the seconds until the length is trusted again.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -62,16 +63,18 @@ class Senses(Stage):
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._robot, self._dt = robot, dt
-        numbers = "length tension current temperature age doubt shortest longest last_seen"
-        self.muscles = records(len(robot.muscles), **dict.fromkeys(numbers.split(), float), fresh=bool)
+        numbers = "length tension current temperature age doubt shortest longest last_seen slack_below"
+        self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut=bool, taut_wait=int)
+        threshold = np.minimum(4 * robot.sensors.tension_noise, robot.min_tension / 2)
+        self.muscles["slack_below"] = np.where(robot.muscles["actuator"] == Actuator.WINCH, threshold, -np.inf)
         self.muscles["shortest"], self.muscles["longest"] = robot.length_limits.T
         self.muscles["length"] = robot.muscle_lengths(robot.home)
         self.muscles["temperature"] = robot.muscles["ambient_temperature"]
         numbers = "position age lowest highest last_seen"
-        self.joints = records(len(robot.joints), **dict.fromkeys(numbers.split(), float), fresh=bool)
+        self.joints = records(len(robot.joints), numbers, fresh=bool)
         coordinates = robot.layout.coordinates
         slack = np.where(coordinates.is_limited, 0.5, np.inf)
-        self.joints["lowest"], self.joints["highest"] = np.transpose(coordinates.hard_limits) + [-slack, slack]
+        self.joints["lowest"], self.joints["highest"] = np.add(np.transpose(coordinates.hard_limits), [-slack, slack])
         self.joints["position"] = robot.home
         for table in (self.muscles, self.joints):
             table["last_seen"], table["age"] = np.nan, np.inf
@@ -147,6 +150,8 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     if not -0.25 * muscle.max_tension <= reading.tension <= 3.0 * muscle.max_tension:
         return Fault.TENSION
     good.tension = reading.tension
+    good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
+    good.taut = good.taut_wait == 0
     if not abs(reading.current) <= 2.0 * (muscle.max_current if muscle.actuator == Actuator.WINCH else 1.0):
         return Fault.CURRENT
     good.current = reading.current

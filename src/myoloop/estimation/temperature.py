@@ -10,6 +10,7 @@ from myoloop.jit import Records, kernel, records
 from myoloop.stage import Stage
 
 _TOLERANCE = 0.15  # of the thermal constants
+_LEAST_POWER = 0.25  # of what it can shed for ever: a motor found too hot cools on this, and still holds some load
 _APPROACH_TIME = 1.0  # s, over which a core may close the gap to its limit
 
 
@@ -29,7 +30,7 @@ class Temperature(Stage):
         for resistance, capacity in (("core_to_housing", "core_capacity"), ("housing_to_air", "housing_capacity")):
             self._worst[resistance] *= 1 + _TOLERANCE
             self._worst[capacity] *= 1 - _TOLERANCE
-        self.motors = records(len(robot.muscles), core=float, housing=float, safe_current=float)
+        self.motors = records(len(robot.muscles), "core housing safe_current")
         ambient = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["ambient_temperature"], np.nan)
         self.motors["core"] = self.motors["housing"] = ambient
 
@@ -48,4 +49,8 @@ def _warm(winches: Records, sensed: Records, dt: float, motors: Records) -> None
         motor.core = max(motor.core + core_rate * dt, motor.housing)
         shed = (motor.core - motor.housing) / winch.core_to_housing
         stored = winch.core_capacity * (winch.max_temperature - motor.core) / _APPROACH_TIME
-        motor.safe_current = math.sqrt(max(0.0, shed + stored) / winding_resistance(winch, motor.core))
+        sustainable = (winch.max_temperature - winch.ambient_temperature) / (
+            winch.core_to_housing + winch.housing_to_air
+        )
+        power = max(shed + stored, _LEAST_POWER * sustainable)
+        motor.safe_current = math.sqrt(power / winding_resistance(winch, motor.core))

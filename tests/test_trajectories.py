@@ -1,0 +1,136 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rig import Rig, robot
+
+from myoloop import JointTrajectory, Refused, TargetPoint
+from myoloop.control.reference import Reference
+from myoloop.control.waypoints import WaypointChecker
+
+DT = 1e-3
+DEGREE = math.radians(1)
+
+
+def play(reference, start, seconds):
+    history = []
+    for tick in range(round(seconds / DT)):
+        reference.update(start + tick * DT)
+        history.append(reference.motion[:, 0].copy())
+    return np.array(history)
+
+
+def follow(reference, now, *waypoints, **options):
+    trajectory = JointTrajectory(["swing"], *waypoints, **options)
+    return reference.follow(WaypointChecker(robot("pendulum.yaml"))(trajectory), trajectory.start, now)
+
+
+def test_one_waypoint_is_a_minimum_jerk_move():
+    reference = Reference(robot("pendulum.yaml"), DT)
+    follow(reference, DT, [2.0 - DT], [[1.0]])
+    s = np.arange(1, 2001) / 2000
+    assert play(reference, DT, 2)[:, 0] == pytest.approx(10 * s**3 - 15 * s**4 + 6 * s**5)
+
+
+def test_waypoints_are_passed_on_time_without_stopping():
+    reference = Reference(robot("pendulum.yaml"), DT)
+    follow(reference, 0, [1, 2, 3], [[0.3], [0.7], [1.0]])
+    history = play(reference, 0, 3.5)
+    assert history[[1000, 2000, 3000, -1], 0] == pytest.approx([0.3, 0.7, 1.0, 1.0])
+    assert history[2000, 1] > 0.2
+    assert not reference.is_moving
+
+
+def test_a_later_start_is_waited_for():
+    reference = Reference(robot("pendulum.yaml"), DT)
+    follow(reference, 0, [1.0], [[1.0]], start=2.0)
+    assert play(reference, 0, 3.1)[[2000, 2500, 3000], 0] == pytest.approx([0, 0.5, 1])
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.floats(-1.2, 1.2), st.floats(0, 3), st.floats(0.002, 0.6)), min_size=1, max_size=6))
+def test_any_stream_of_goals_gives_a_smooth_reference_within_limits(goals):
+    reference, now, pieces = Reference(robot("pendulum.yaml"), DT), 0.0, []
+    for goal, duration, wait in goals:
+        end, _ = follow(reference, now, [duration], [[goal]])
+        pieces.append(play(reference, now, wait))
+        now += len(pieces[-1]) * DT
+    position, velocity, _ = np.concatenate([*pieces, play(reference, now, max(end - now, 0) + 0.3)]).T
+    assert position[-1] == pytest.approx(goal)
+    assert np.abs(position).max() <= 1.2
+    assert np.abs(np.diff(position)).max() / DT <= 4 * 1.1
+    assert np.abs(np.diff(velocity)).max() / DT <= 4 / 0.2 * 1.5
+
+
+@pytest.mark.parametrize(("name", "rate"), [("arm", 1000), ("arm", 200), ("leg", 1000), ("humanoid", 1000)])
+def test_the_body_follows_random_moves_through_noise_and_delay(name, rate):
+    rig, random = Rig(name, rate=rate, noise=0), np.random.default_rng(0)
+    start, s = rig.robot.home, np.linspace(0, 1, 2 * rate)[:, None]
+    for _ in range(2):
+        goal = random.uniform(*rig.robot.joint_limits.T)
+        rig.send(JointTrajectory(rig.robot.joint_names, [2.0], [goal]))
+        error = rig.record(2).joints - (start + (goal - start) * (10 * s**3 - 15 * s**4 + 6 * s**5))
+        assert np.sqrt(np.mean(error**2)) < DEGREE
+        start = goal
+
+
+def test_joints_are_commanded_by_name_and_the_others_carry_on():
+    rig = Rig()
+    rig.send(JointTrajectory.to({"elbow": 1.5, "shoulder_pitch": 0.8}, 1.5))
+    rig.run(0.5)
+    rig.move(1.5, forearm=0.5, shoulder_pitch=0.2)
+    assert rig.backend.true_joints() == pytest.approx([0.2, 0.1, 0, 1.5, 0.5], abs=DEGREE)
+
+
+def test_a_payloads_sag_is_worked_off():
+    rig = Rig()
+    rig.move(elbow=1.5)
+    rig.backend.attach_payload(1.0)
+    rig.run(4)
+    assert rig.joint("elbow") == pytest.approx(1.5, abs=DEGREE)
+
+
+@pytest.mark.parametrize("name", ["arm", "leg", "humanoid"])
+def test_every_reachable_point_is_accepted(name):
+    rig, random = Rig(name), np.random.default_rng(0)
+    for _ in range(40):
+        point = rig.robot.tip_position(random.uniform(*rig.robot.joint_limits.T))
+        move = rig.controller.submit(TargetPoint(point)).input
+        q = rig.robot.home
+        q[[rig.robot.joint_names.index(joint) for joint in move.names]] = move.positions[0]
+        assert rig.robot.tip_position(q) == pytest.approx(point, abs=0.002)
+
+
+def test_the_hand_reaches_a_point():
+    rig = Rig(noise=0)
+    rig.send(TargetPoint([0.4, 0.3, 0.8]))
+    rig.run(3)
+    assert rig.robot.tip_position(rig.backend.true_joints()) == pytest.approx([0.4, 0.3, 0.8], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        (JointTrajectory.to({"elbow": math.nan}), "finite"),
+        (JointTrajectory.to({"elbwo": 1}), "unknown joint 'elbwo'; did you mean 'elbow'"),
+        (JointTrajectory.to({"elbow": 90}), r"position 90 for elbow is outside \[0.1, 2.1\]"),
+        (JointTrajectory.to({}), "one or more joint names"),
+        (JointTrajectory(["elbow", "elbow"], [1], [[1, 1]]), "named twice"),
+        (JointTrajectory(["elbow"], [1], [[1, 1]]), "must have shape"),
+        (JointTrajectory(["elbow"], [2, 1], [[1], [1]]), "must rise"),
+        (JointTrajectory(["elbow"], [1, 1.1], [[0.2], [2]]), "speed .* for elbow"),
+        (JointTrajectory(["elbow"], [1, 3], [[2], [2]], [[3], [0]]), "between waypoints"),
+        (JointTrajectory(["elbow"], np.arange(10_001), np.ones((10_001, 1))), "1 to 10000 waypoints"),
+        (JointTrajectory(["elbow"], [1], [[1]], start=-5), "ended 4"),
+        (JointTrajectory(["elbow"], [1], [[1]], start=1.8e9), "another clock"),
+        (TargetPoint([2, 0, 0]), "out of reach"),
+        (TargetPoint([0, math.inf, 0]), "finite"),
+    ],
+)
+def test_a_bad_goal_is_refused_and_nothing_moves(command, reason):
+    rig = Rig()
+    with pytest.raises(Refused, match=reason):
+        rig.send(command)
+    assert np.abs(rig.record(0.3).joints - rig.robot.home).max() < 0.1 * DEGREE
