@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from myoloop.cli import check, up
+from myoloop.cli import check, demo, up
 from myoloop.errors import MyoloopError
 
-_COMMANDS = {"up": up, "check": check}
+_COMMANDS = {"demo": demo, "up": up, "check": check}
 _ERROR, _INTERRUPTED = 2, 130
 
 

@@ -16,18 +16,17 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
-from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from myoloop.errors import MyoloopError
-from myoloop.jit import Floats
 from myoloop.ros import qos
 from myoloop.ros.context import ros_context
-from myoloop.ros.messages import set_seconds, to_seconds
+from myoloop.ros.messages import set_seconds
 from myoloop.ros.processes import child_process
 
 START_TIMEOUT = 600.0  # s: a first run compiles the kernels
 _LOWERING_PATIENCE = 60.0  # s
+_SUBJECT_OF_EACH_NODE = {"state", "joints", "commands"}
 _GLOBAL_TOPICS = ("/clock", "/diagnostics", "/tf", "/tf_static")
 
 
@@ -62,8 +61,8 @@ class Client:
             self._executor.spin_once(0.02)
 
     def diagnostic(self, subject: str) -> dict[str, str]:
-        """The newest values on that subject, or none yet."""
-        return {pair.key: pair.value for pair in self.statuses[subject].values} if subject in self.statuses else {}
+        """The newest values on that subject."""
+        return {pair.key: pair.value for pair in self.statuses[subject].values}
 
     def record(self, kind: type, topic: str, profile: QoSProfile | int = 1000) -> list[Any]:
         """Return a list that collects the topic's messages, once it holds the first."""
@@ -72,11 +71,15 @@ class Client:
         self.wait_for(f"a message on {topic}", lambda: messages)
         return messages
 
-    def publish(self, topic: str, message: Any) -> None:
+    def publisher(self, kind: type, topic: str) -> Publisher:
+        """Return the topic's publisher, once the graph listens to it."""
         if topic not in self._publishers:
-            publisher = self._publishers[topic] = self.node.create_publisher(type(message), topic, qos.GOAL)
-            self.wait_for(f"a subscriber to {topic}", publisher.get_subscription_count)
-        self._publishers[topic].publish(message)
+            self._publishers[topic] = self.node.create_publisher(kind, topic, qos.GOAL)
+            self.wait_for(f"a subscriber to {topic}", self._publishers[topic].get_subscription_count)
+        return self._publishers[topic]
+
+    def publish(self, topic: str, message: Any) -> None:
+        self.publisher(type(message), topic).publish(message)
 
     def call(self, kind: Any, service: str, **request: Any) -> Any:
         if service not in self._services:
@@ -103,7 +106,9 @@ def private_graph(arguments: Sequence[str], ros_arguments: Sequence[str] = (), *
         node = Node("client", context=context, namespace=namespace, start_parameter_services=False)
         try:
             client = Client(node, process)
-            client.wait_for("its first diagnostics", lambda: "state" in client.statuses, START_TIMEOUT)
+            client.wait_for(
+                "its first diagnostics", lambda: client.statuses.keys() >= _SUBJECT_OF_EACH_NODE, START_TIMEOUT
+            )
             yield client
         finally:
             node.destroy_node()
@@ -116,14 +121,3 @@ def trajectory_message(names: Sequence[str], times: ArrayLike, positions: ArrayL
         message.points.append(JointTrajectoryPoint(positions=posture.tolist()))
         set_seconds(message.points[-1].time_from_start, seconds)
     return message
-
-
-def resampled(messages: Sequence[JointState], field: str, names: Sequence[str], times: Floats) -> Floats:
-    """(times, names) one field of recorded states, interpolated between the messages that have each name."""
-    stamps = [to_seconds(message.header.stamp) for message in messages]
-    rows = [dict(zip(message.name, getattr(message, field), strict=True)) for message in messages]
-    columns = []
-    for name in names:
-        samples = [(stamp, row[name]) for stamp, row in zip(stamps, rows, strict=True) if name in row]
-        columns.append(np.interp(times, *np.transpose(samples)) if samples else np.full(len(times), np.nan))
-    return np.column_stack(columns)

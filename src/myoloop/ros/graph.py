@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from enum import Enum
 
 from rclpy.exceptions import InvalidNamespaceException
+from rclpy.validate_namespace import validate_namespace
 
 from myoloop.backends.simulator import Simulator
 from myoloop.control.controller import Phase
@@ -44,6 +45,10 @@ def run_graph(
     is_simulated, real_time = isinstance(loop.backend, Simulator), pace is Pace.REAL_TIME
     if not (real_time or is_simulated):
         raise InputError(f"only a simulator can run {pace.value}")
+    try:
+        validate_namespace("/" + namespace.removeprefix("/"))
+    except InvalidNamespaceException as error:
+        raise InputError(str(error)) from None
     with ExitStack() as stack:
         interrupts = stack.enter_context(noted_interrupts())
         context = stack.enter_context(ros_context([*journal.ROS_ARGUMENTS, *ros_arguments]))
@@ -51,10 +56,7 @@ def run_graph(
         runtime = Runtime(loop, stack.enter_context(closing(journal.Journal())), real_time)
         nodes = []
         for kind in NODES:
-            try:
-                nodes.append(kind(runtime, context, namespace))
-            except InvalidNamespaceException as error:
-                raise InputError(str(error)) from None
+            nodes.append(kind(runtime, context, namespace))
             node_stack.callback(nodes[-1].destroy_node)
             nodes[-1].start()
         _check_overrides(nodes)

@@ -1,5 +1,6 @@
 """The `hardware_interface` node: the sensors, the clock, and the services that start and stop the motors."""
 
+import asyncio
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,6 +15,7 @@ from visualization_msgs.msg import MarkerArray
 
 from myoloop.backends.simulator import Simulator
 from myoloop.body.urdf_export import robot_description
+from myoloop.control.controller import Phase
 from myoloop.control.inputs import Enable, Input, Reset, Stop
 from myoloop.errors import Refused
 from myoloop.jit import Floats
@@ -32,7 +34,7 @@ class HardwareInterface(StageNode):
     """The services and the clock work in every lifecycle state: a stop must, and other nodes' time depends on it."""
 
     node_name = "hardware_interface"
-    stages = ("sensors", "temperature", "supervisor", "brake")
+    stages = ("sensors", "temperature", "supervisor", "brake", "take_up")
 
     def __init__(self, runtime: Runtime, context: Context, namespace: str) -> None:
         super().__init__(runtime, context, namespace)
@@ -98,18 +100,19 @@ class HardwareInterface(StageNode):
             event = self.controller.events.popleft()
             self.log(event.level, event.text)
 
-    async def _serve(self, name: str, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        """Answer once the tick has taken the input."""
-        done = Future()
+    async def _serve(self, name: str, *_: object) -> Trigger.Response:
+        """Answer once the tick has taken the input, and any slack is taken up."""
+        controller, command, done = self.controller, _SERVICES[name], Future()
         try:
-            self.runtime.submit(_SERVICES[name], done.set_result)
+            self.runtime.submit(command, done.set_result)
         except Refused as refusal:
             self.refuse(name, refusal)
-            response.message = str(refusal)
-            return response
-        receipt = await done
-        if receipt.refusal:
+            return Trigger.Response(success=False, message=str(refusal))
+        if (receipt := await done).refusal:
             self.runtime.count_refusal(f"{name} refused: {receipt.refusal}")
-        response.success = receipt.refusal is None
-        response.message = receipt.refusal or f"the robot is {self.controller.phase.value}"
-        return response
+            return Trigger.Response(success=False, message=receipt.refusal)
+        while controller.phase is Phase.TAKING_UP:
+            await asyncio.sleep(0)  # the inbox resumes this after each tick
+        if controller.stop_reason and not isinstance(command, Stop):
+            return Trigger.Response(success=False, message=f"the robot has stopped: {controller.stop_reason}")
+        return Trigger.Response(success=True, message=f"the robot is {controller.phase.value}")
