@@ -82,11 +82,12 @@ def test_joints_that_the_muscles_cannot_tell_apart_are_unknown(tmp_path):
     assert not rig.controller.estimator.known().any()
 
 
-def test_slack_wires_reveal_nothing(tmp_path):
-    rig = Rig(pendulum_with(tmp_path, "muscles: {raise: {pulleys: {swing: -0.04}}}"))
-    rig.send(JointTrajectory.to({"swing": 0.5}, 0.5))
-    rig.run(1)
+def test_slack_wires_reveal_nothing():
+    rig = Rig("pendulum.yaml", noise=0)
+    rig.run(0.1)
     assert rig.controller.estimator.known().all()
-    rig.backend.push([-8, 0, 0], 1.0, link="rod", at=[0, 0, -0.4])
-    rig.record(0.5, streaming=Tensions(["raise"], 0))
+    rig.release()
+    rig.backend.actuators["length"] += 0.005
+    rig.backend.actuators["zero"] -= 0.005
+    rig.run(0.2)
     assert not rig.controller.estimator.known().any()

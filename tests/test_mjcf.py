@@ -43,7 +43,8 @@ def test_joints_of_every_kind():
 
 def test_a_robot_file_adds_to_an_mjcf(tmp_path):
     (tmp_path / "robot.yaml").write_text(
-        f"skeleton: {ROBOTS / 'assorted.xml'}\nend_effector: {{link: toe}}\nmuscles: {{a: {{winch: {{max_tension: 90}}}}}}"
+        f"skeleton: {ROBOTS / 'assorted.xml'}\n"
+        "end_effector: {link: toe}\nmuscles: {a: {winch: {max_tension: 90}}}"
     )
     model = load_robot(tmp_path / "robot.yaml")
     assert model.max_tension[:2].tolist() == [90, 200]

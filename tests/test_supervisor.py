@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rig import Rig, pendulum_with
 
-from myoloop import Currents, Enable, JointTrajectory, Lengths, Phase, Refused, Release, Reset, Stop, Tensions
+from myoloop import Currents, Enable, JointTrajectory, Lengths, Phase, Refused, Release, Reset, Stop, Tensions, Tune
 
 BOTH = ["raise", "lower"]
 DEGREE = math.radians(1)
@@ -165,3 +165,30 @@ def test_nothing_moves_before_enable_and_then_it_holds_where_it_is():
     history = rig.record(3)
     assert np.abs(history.joints - resting).max() < 5 * DEGREE
     assert history.tension[-1].min() > 5
+
+
+def pay_out(rig, muscle, metres):
+    for _ in range(100):
+        rig.backend.actuators["length"][muscle] += metres / 100
+        rig.step()
+
+
+def test_enable_takes_up_slack_before_it_trusts_the_posture():
+    rig = Rig("pendulum.yaml", noise=0)
+    rig.release()
+    pay_out(rig, 0, 0.02)  # read as a posture, that is 30° away
+    rig.send(Enable())
+    assert rig.controller.phase is Phase.TAKING_UP
+    assert np.abs(rig.record(3).joints).max() < 8 * DEGREE
+    assert rig.controller.phase is Phase.ACTIVE
+    assert rig.controller.reference.motion[0] == pytest.approx(rig.backend.true_joints(), abs=DEGREE)
+
+
+def test_a_wire_that_stays_slack_stops_the_robot():
+    rig = Rig("pendulum.yaml")
+    rig.release()
+    pay_out(rig, 0, 0.03)
+    pay_out(rig, 1, 0.03)
+    rig.send(Tune("take_up", {"timeout": 0.5}))
+    rig.enable()
+    assert "stays slack" in rig.controller.stop_reason

@@ -13,6 +13,7 @@ class Hill(Settings):
     rest_length: float | None = setting(None, "m", "l_ref, the fibre's length at rest; default: slack_length", 1e-4, 10)
     slack_length: float | None = setting(None, "m", "Path length with the fibre at rest; default: at home", -10, 10)
     reference_speed: float = setting(1.0, "m/s", "v_ref, which normalises the fibre's velocity", 1e-3, 100)
+    length_optimum: float = setting(1.0, "", "μ of the force-length curve", 0.1, 10)
     length_width: float = setting(1.0, "", "σ of the force-length curve", 0.01, 10)
     speed_amplitude: float = setting(1.8, "", "A of the force-velocity curve", 0.1, 10)
     speed_gain: float = setting(5.0, "", "b of the force-velocity curve", 0, 100)
@@ -29,7 +30,7 @@ def hill_forces(muscle: Record, length: float, velocity: float) -> tuple[float, 
     """Return the passive force, and the force that full activation adds, in N. Lengthening is positive.
 
     passive = F_max·(K·s + K₂·s² + C·v̂), with s = max(0, l̂ − 1)
-    active  = F_max·exp(−(l̂ − 1)²/2σ²)·A/(1 + exp(−b·v̂))
+    active  = F_max·exp(−(l̂ − μ)²/2σ²)·A/(1 + exp(−b·v̂))
     """
     strain = (length - muscle.slack_length) / muscle.rest_length
     speed = velocity / muscle.reference_speed
@@ -37,7 +38,7 @@ def hill_forces(muscle: Record, length: float, velocity: float) -> tuple[float, 
     passive = (
         muscle.passive_stiffness + muscle.passive_curvature * stretched
     ) * stretched + muscle.passive_damping * speed
-    by_length = math.exp(-0.5 * (strain / muscle.length_width) ** 2)
+    by_length = math.exp(-0.5 * ((1.0 + strain - muscle.length_optimum) / muscle.length_width) ** 2)
     by_speed = muscle.speed_amplitude / (1.0 + math.exp(-muscle.speed_gain * speed))
     return muscle.peak_force * passive, muscle.peak_force * by_length * by_speed
 

@@ -66,15 +66,16 @@ def _hill(model: mujoco.MjModel, index: int) -> dict[str, Any]:
     strain = (lengths - slack) / fibre
     active = np.array([-mujoco.mju_muscleGain(length, 0, reach, acc0, gain) for length in lengths]) / peak
     passive = np.array([-mujoco.mju_muscleBias(length, reach, acc0, bias) for length in lengths]) / peak
-    widths = np.geomspace(0.05, 10, 200)
-    misfit = np.square(np.exp(-0.5 * (strain / widths[:, None]) ** 2) - active).sum(axis=1)
+    optima, widths = (grid.reshape(-1, 1) for grid in np.meshgrid(np.linspace(0.5, 1.5, 21), np.geomspace(0.05, 5, 40)))
+    best = np.square(np.exp(-0.5 * ((1 + strain - optima) / widths) ** 2) - active).sum(axis=1).argmin()
     (linear, quadratic), _ = nnls(np.maximum(strain, 0)[:, None] ** [1, 2], passive)
     return {
         "peak_force": peak * gear,
         "rest_length": fibre / gear,
         "slack_length": slack / gear,
         "reference_speed": gain[6] * fibre / gear,
-        "length_width": widths[misfit.argmin()],
+        "length_optimum": optima[best, 0],
+        "length_width": widths[best, 0],
         "speed_amplitude": 2.0,  # so that the isometric force is the peak force
         "passive_stiffness": linear,
         "passive_curvature": quadratic,

@@ -129,12 +129,14 @@ class Robot:
         lower, upper = np.minimum(stops[:, 0], self.joints["lower"]), np.maximum(stops[:, 1], self.joints["upper"])
         # Mostly near the ends of the ranges, where paths are at their strangest.
         postures = lower + (upper - lower) * np.random.default_rng(0).beta(0.3, 0.3, (100, len(lower)))
-        longest_arms = np.max([np.abs(self.posed(q).jacobian) for q in postures], axis=0)
-        travel = longest_arms * (upper - lower)[self.layout.columns] / 2
+        samples = [(geometry.lengths.copy(), np.abs(geometry.jacobian)) for geometry in map(self.posed, postures)]
+        lengths, arms = zip(*samples, strict=True)
+        travel = np.max(arms, axis=0) * (upper - lower)[self.layout.columns] / 2
         reach = np.bincount(self.layout.rows, travel, len(self.muscles))
         middle = self.muscle_lengths((lower + upper) / 2)
+        seen = np.array([middle - reach, middle + reach, *lengths])  # a wire that slips off its wrap jumps
         stretch = np.array([series_stretch(muscle, muscle["max_tension"]) for muscle in self.muscles])
-        return np.column_stack([middle - reach - stretch, middle + reach])
+        return np.column_stack([seen.min(axis=0) - stretch, seen.max(axis=0)])
 
     @cached_property
     def _workspace(self) -> Geometry:

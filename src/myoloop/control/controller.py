@@ -27,7 +27,7 @@ from myoloop.control.reaching import Reaching
 from myoloop.control.reference import Reference
 from myoloop.control.stiffness import Stiffness
 from myoloop.control.supervisor import Supervisor
-from myoloop.control.take_up import TakeUp
+from myoloop.control.take_up import SlackWire, TakeUp
 from myoloop.control.waypoints import WaypointChecker, Waypoints
 from myoloop.errors import Refused, unknown
 from myoloop.estimation.ekf import JointEstimator
@@ -188,12 +188,11 @@ class Controller:
         self._is_handover = False
 
     def _take_up_slack(self) -> None:
-        if self.take_up.update(
-            self.senses.muscles, self.motion.muscles, self.stiffness.bandwidth, self.stiffness.force
-        ):
-            self._activate()
-        elif failure := self.take_up.failure(self.senses.muscles):
-            self._stop(failure)
+        try:
+            if self.take_up.update(self.senses.muscles, self.motion.muscles, self.stiffness.bandwidth, self.stiffness.force):
+                self._activate()
+        except SlackWire as failure:
+            self._stop(str(failure))
 
     def _brake(self) -> None:
         is_lowering, stiffness = self.phase is Phase.LOWERING, self.stiffness

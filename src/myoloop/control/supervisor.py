@@ -63,7 +63,8 @@ class Supervisor(Stage):
         """Apply the limits that need every sensor. A stopped robot does without them."""
         _limit_motion(
             self.tuning, self._robot.muscles, self._robot.joints, self._mass, bandwidth, setpoints, sensed, motions,
-            estimator.pattern, estimator.geometry.jacobian, estimator.position, estimator.velocity, forces, self.limited,
+            estimator.pattern, estimator.geometry.jacobian, estimator.position, estimator.velocity,
+            forces, self.limited,
         )  # fmt: skip
 
     def drive(

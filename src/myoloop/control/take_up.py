@@ -16,8 +16,12 @@ class TakeUpSettings(Settings):
     timeout: float = setting(10.0, "s", "A wire that is still slack after this stops the robot", 0.5, 120)
 
 
+class SlackWire(Exception):
+    """A wire has had its time, and is still slack."""
+
+
 class TakeUp(Stage):
-    """Reels each wire in until it has its least tension. One that has it stays where it is."""
+    """Reels each wire in until it is just taut, which disturbs a resting limb least. A taut one stays where it is."""
 
     name = "take_up"
     declaration = TakeUpSettings
@@ -34,15 +38,12 @@ class TakeUp(Stage):
     def update(self, sensed: Records, motions: Records, bandwidth: float, forces: Floats) -> bool:
         """Fill the forces. Return whether the posture can be trusted."""
         _reel(self.tuning, self._robot.muscles, sensed, motions, bandwidth, forces)
+        slack = motions["steady_tension"] <= sensed["slack_below"]
         self._clock["elapsed"] += self._dt
-        self._clock["taut"] = self._clock["taut"] + self._dt if sensed["taut"].all() else 0.0
+        self._clock["taut"] = 0.0 if slack.any() else self._clock["taut"] + self._dt
+        if slack.any() and self._clock["elapsed"][0] > self.tuning["timeout"][0]:
+            raise SlackWire(f"muscle {self._robot.muscle_names[slack.argmax()]} stays slack: is its wire broken?")
         return bool(self._clock["taut"][0] > _SETTLE_TIME)
-
-    def failure(self, sensed: Records) -> str | None:
-        """Name a wire that has had its time and is still slack."""
-        if self._clock["elapsed"][0] < self.tuning["timeout"][0] or sensed["taut"].all():
-            return None
-        return f"muscle {self._robot.muscle_names[np.argmin(sensed['taut'])]} stays slack: is its wire broken?"
 
 
 @kernel
@@ -53,6 +54,6 @@ def _reel(
         forces[index] = 0.0
         if muscle.actuator == Actuator.WINCH:
             tension = sensed[index].tension
-            wanting = min(max(1.0 - motions[index].steady_tension / muscle.min_tension, 0.0), 1.0)
+            wanting = min(max(1.0 - motions[index].steady_tension / (1.6 * sensed[index].slack_below), 0.0), 1.0)
             slip = motions[index].velocity + wanting * tuning[0].speed
             forces[index] = tension + muscle.mass * bandwidth * slip + wanting * dry_friction(muscle, tension)

@@ -76,8 +76,8 @@ class JointEstimator(Stage):
         multiply(pattern, geometry.jacobian, self.velocity, self._errors)
         _compare(self.tuning, self._noise, self._robot.muscles, muscles, geometry.lengths, self._weights, self._errors)
         _correct(
-            self.tuning, self._noise, pattern, geometry.jacobian, self._weights, self._errors, encoders, self._bounds, self._dt,
-            self._information, self._factor, self._correction, self.position, self.velocity, self._predicted,
+            self.tuning, self._noise, pattern, geometry.jacobian, self._weights, self._errors, encoders, self._bounds,
+            self._dt, self._information, self._factor, self._correction, self.position, self.velocity, self._predicted,
         )  # fmt: skip
 
     def uncertainty(self) -> Floats:

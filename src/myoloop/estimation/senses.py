@@ -13,6 +13,7 @@ from myoloop.stage import Stage
 
 LENGTH_MARGIN = 0.05  # m beyond a muscle's length limits that a slack or worn wire may still explain
 _FASTEST = 10.0  # times its speed limit: nothing moves a muscle or a joint faster
+_WILDEST_NOISE = 10.0  # standard deviations
 _TAUT_READINGS = 3  # in a row, so that noise does not pass for tension
 _PROBATION = 0.05  # s of good lengths before a spool is trusted again
 
@@ -63,19 +64,21 @@ class Senses(Stage):
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._robot, self._dt = robot, dt
-        numbers = "length tension current temperature age doubt shortest longest last_seen slack_below"
+        numbers = "length tension current temperature age doubt shortest longest last_seen slack_below length_slop tension_slop"
         self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut=bool, taut_wait=int)
+        self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
+        self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
         threshold = np.minimum(4 * robot.sensors.tension_noise, robot.min_tension / 2)
         self.muscles["slack_below"] = np.where(robot.muscles["actuator"] == Actuator.WINCH, threshold, -np.inf)
         self.muscles["shortest"], self.muscles["longest"] = robot.length_limits.T
         self.muscles["length"] = robot.muscle_lengths(robot.home)
         self.muscles["temperature"] = robot.muscles["ambient_temperature"]
-        numbers = "position age lowest highest last_seen"
+        numbers = "position age lowest highest last_seen slop"
         self.joints = records(len(robot.joints), numbers, fresh=bool)
         coordinates = robot.layout.coordinates
         slack = np.where(coordinates.is_limited, 0.5, np.inf)
         self.joints["lowest"], self.joints["highest"] = np.add(np.transpose(coordinates.hard_limits), [-slack, slack])
-        self.joints["position"] = robot.home
+        self.joints["position"], self.joints["slop"] = robot.home, 0.05 + _WILDEST_NOISE * robot.sensors.encoder_noise
         for table in (self.muscles, self.joints):
             table["last_seen"], table["age"] = np.nan, np.inf
 
@@ -139,7 +142,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     fault = Fault.NONE
     if not good.shortest - LENGTH_MARGIN <= reading.length <= good.longest + LENGTH_MARGIN:
         fault = Fault.LENGTH
-    elif abs(reading.length - good.last_seen) > 0.002 + _FASTEST * muscle.max_speed * good.age:
+    elif abs(reading.length - good.last_seen) > good.length_slop + _FASTEST * muscle.max_speed * good.age:
         fault = Fault.LENGTH_JUMP
     good.last_seen, good.age = reading.length, reading.age
     if fault != Fault.NONE:
@@ -147,7 +150,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
         return fault
     good.length, good.fresh, good.doubt = reading.length, True, max(0.0, good.doubt - dt)
 
-    if not -0.25 * muscle.max_tension <= reading.tension <= 3.0 * muscle.max_tension:
+    if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION
     good.tension = reading.tension
     good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
@@ -170,7 +173,7 @@ def _screen_encoder(joint: Record, reading: Record, good: Record, max_age: float
     good.fresh = False
     if not (reading.valid and 0.0 <= reading.age <= max_age):
         return Fault.NONE if good.age <= max_age else Fault.ENCODER_STALE
-    jumped = abs(reading.position - good.last_seen) > 0.05 + _FASTEST * joint.max_speed * good.age
+    jumped = abs(reading.position - good.last_seen) > good.slop + _FASTEST * joint.max_speed * good.age
     good.last_seen, good.age = reading.position, reading.age
     if jumped or not (math.isfinite(reading.position) and good.lowest <= reading.position <= good.highest):
         return Fault.ENCODER
