@@ -1,5 +1,6 @@
 """Gazebo Harmonic, the default simulator. It integrates the skeleton; MuJoCo only says where the muscles run."""
 
+import math
 import weakref
 from contextlib import ExitStack, closing
 
@@ -12,7 +13,7 @@ from myoloop.backends.gazebo_world import ROBOT, joint_name, world_sdf
 from myoloop.backends.simulator import Simulator
 from myoloop.errors import BackendError
 
-_ABSURD = 1e6  # rad/s or m/s, and N·m or N. Far beyond it, Gazebo's collision detector aborts the process.
+_ABSURD = 1e6  # for a joint's position, velocity or effort, in SI units
 
 
 class GazeboSimulator(Simulator):
@@ -37,16 +38,18 @@ class GazeboSimulator(Simulator):
             self._shut_down = weakref.finalize(self, running.pop_all().close)  # at exit too, if nobody stops it
 
     def _integrate(self) -> None:
-        if not self._torque.dot(self._torque) < _ABSURD**2:
-            raise self._diverged()
-        self._qpos[:], self._qvel[:] = self._server.step(self._torque.tolist())
+        positions, velocities = self._server.step(self._sane(self._torque.tolist()))
+        self._qpos[:], self._qvel[:] = self._sane(positions), self._sane(velocities)
         self._qpos += self._home
-        if not self._qvel.dot(self._qvel) < _ABSURD**2:
-            raise self._diverged()
         self._place_muscles()
 
     def stop(self) -> None:
         self._shut_down()
+
+    def _sane(self, values: list[float]) -> list[float]:
+        if not math.hypot(*values) < _ABSURD:  # which NaN is not
+            raise self._diverged()
+        return values
 
     def _place_muscles(self) -> None:
         mujoco.mj_kinematics(self.model, self.data)

@@ -32,10 +32,11 @@ class GazeboServer:
         # Gazebo lends its entity store only to callbacks. It is kept, and used between steps, while the server is idle.
         # The callback is a built-in, since a KeyboardInterrupt raised in Python code there would jam the server.
         lent: dict[Any, Any] = {}
-        with _variables(self.environment), _own_signal_handlers(), tempfile.TemporaryDirectory() as folder:
+        with _variables(self.environment), tempfile.TemporaryDirectory() as folder:
             world_file = Path(folder, "world.sdf")
             world_file.write_text(sdf, encoding="utf-8")
-            self._fixture = sim.TestFixture(str(world_file))
+            with _own_signal_handlers():
+                self._fixture = sim.TestFixture(str(world_file))
             self._fixture.on_pre_update(lent.__setitem__)
             self._fixture.finalize()
             self._server = self._fixture.server()

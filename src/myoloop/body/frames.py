@@ -1,5 +1,6 @@
 """Frames and numbers, as URDF and SDF write them."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ class Frame(NamedTuple):
         return Frame((self.position - other.position) @ other.rotation, other.rotation.T @ self.rotation)
 
     def roll_pitch_yaw(self) -> Floats:
-        return Rotation.from_matrix(self.rotation).as_euler("xyz", suppress_warnings=True)
+        with warnings.catch_warnings(action="ignore"):  # at gimbal lock the angles are not unique, but still right
+            return Rotation.from_matrix(self.rotation).as_euler("xyz")
 
     def quaternion(self) -> Floats:
         """(4,) x, y, z, w."""
