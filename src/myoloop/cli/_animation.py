@@ -1,0 +1,116 @@
+"""A GIF of a run: the robot on the left, and its joints and tensions on the right, under a moving cursor."""
+
+import io
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import Colormap, to_rgb
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw
+
+from myoloop.body.paths import muscle_segments
+from myoloop.body.robot import Robot
+from myoloop.cli._panels import STYLE, busiest_joints, checked_history, checked_times, display_units, draw_tensions
+from myoloop.cli._rendering import Renderer, Wires
+from myoloop.jit import Floats
+
+_WIDTH, _HEIGHT, _VIEW_WIDTH = 880, 440, 440  # pixels
+_FRAME_TIME, _LONGEST = 0.07, 12.0  # s; a longer run is played faster
+_MOST_BYTES = 1_050_000  # a larger file is made again, with fewer frames
+_TRAIL_FRAMES = 30
+_BACKGROUND, _INK, _TRAIL = "#12161f", "#aab3c2", "#6fe8d0"
+_JOINT_COLOURS = ["#6fe8d0", "#ffd84d", "#ff8a7a", "#8fb0ff", "#d99bf0", "#e8e4d8"]
+_DARK: Any = {
+    **dict.fromkeys(("figure.facecolor", "axes.facecolor"), _BACKGROUND),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK),
+    "font.size": 8,
+}
+
+
+def save_animation(robot: Robot, times: ArrayLike, true_joints: ArrayLike, tensions: ArrayLike, path: Path) -> None:
+    """Write a GIF of (T,) times in s, (T, N) postures and (T, M) tensions in N. It needs no display."""
+    times = checked_times(times)
+    postures = checked_history("true_joints", true_joints, times, robot.joint_names)
+    tensions = checked_history("tensions", tensions, times, robot.muscle_names)
+    with matplotlib.rc_context(STYLE | _DARK):
+        charts = _Charts(robot, times, postures, tensions)
+
+    def film(count: int) -> bytes:
+        shown = np.searchsorted(times, np.linspace(times[0], times[-1], count + 1)[1:])
+        views = _views(robot, postures[shown], charts.stripes.norm(tensions[shown]), charts.stripes.cmap)
+        return _gif([charts.beside(view, time) for view, time in zip(views, times[shown], strict=True)], seconds)
+
+    seconds = min(times[-1] - times[0], _LONGEST)
+    count = math.ceil(seconds / _FRAME_TIME)
+    gif = film(count)
+    if len(gif) > _MOST_BYTES:
+        gif = film(math.ceil(0.9 * count * _MOST_BYTES / len(gif)))  # frames further apart differ more
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gif)
+
+
+def _views(robot: Robot, postures: Floats, efforts: ArrayLike, colours: Colormap) -> Iterator[Image.Image]:
+    """Draw each posture. A muscle's effort, from 0 to 1, sets its colour and thickness."""
+    renderer = Renderer(robot, postures, (_VIEW_WIDTH, _HEIGHT), np.array(to_rgb(_BACKGROUND)))
+    geometry, tips = robot.new_geometry(), []
+    thinnest = 3.0 if len(robot.muscles) < 30 else 1.4  # pixels
+    for posture, effort in zip(postures, np.clip(np.asarray(efforts), 0, 1), strict=True):
+        geometry.update(posture)
+        if robot.end_effector is not None:
+            tips.append(geometry.data.site_xpos[robot.end_effector].copy())
+        ends, muscles = muscle_segments(geometry)
+        wires = Wires(ends, colours(effort[muscles])[:, :3], thinnest * (1 + effort[muscles] / 2))
+        yield renderer.render(geometry, wires, _trail(tips[-_TRAIL_FRAMES:]))
+
+
+class _Charts:
+    """Drawn once, since only the cursor moves."""
+
+    def __init__(self, robot: Robot, times: Floats, postures: Floats, tensions: Floats) -> None:
+        figure = Figure(figsize=(_WIDTH / 100, _HEIGHT / 100), dpi=100)
+        self._upper = figure.add_axes((0.62, 0.62, 0.3, 0.26), xlim=(times[0], times[-1]), xticklabels=[])
+        self._lower = figure.add_axes((0.62, 0.11, 0.3, 0.47))
+        joints = busiest_joints(postures)
+        scale, unit = display_units(robot, joints)
+        self._upper.set_prop_cycle(color=_JOINT_COLOURS)
+        self._upper.set_ylabel(f"joints ({unit})")
+        lines = self._upper.plot(times, (postures * scale)[:, joints], linewidth=1.3)
+        names = [robot.joint_names[joint] for joint in joints]
+        spacing: Any = {"handlelength": 0.8, "columnspacing": 1, "handletextpad": 0.4, "fontsize": 7}
+        figure.legend(lines, names, loc="center", bbox_to_anchor=(0.765, 0.935), ncols=3, frameon=False, **spacing)
+        self.stripes = draw_tensions(self._lower, robot, times, tensions)
+        figure.colorbar(self.stripes, figure.add_axes((0.93, 0.11, 0.008, 0.47), frame_on=False), label="tension (N)")
+        canvas: Any = FigureCanvasAgg(figure)
+        canvas.draw()
+        self._image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+    def beside(self, view: Image.Image, time: float) -> Image.Image:
+        image, column = self._image.copy(), self._lower.transData.transform((time, 0))[0]
+        top, bottom = _HEIGHT - self._upper.bbox.y1, _HEIGHT - self._lower.bbox.y0
+        ImageDraw.Draw(image).line([(column, top), (column, bottom)], fill="white")
+        image.paste(view)
+        return image
+
+
+def _trail(tips: list[Floats]) -> Wires:
+    """The end effector's recent path, which tapers with age."""
+    points = np.reshape(tips, (-1, 3))
+    ends = np.stack([points[:-1], points[1:]], axis=1)
+    freshness = 1 - np.arange(len(ends))[::-1] / _TRAIL_FRAMES
+    return Wires(ends, np.tile(to_rgb(_TRAIL), (len(ends), 1)), 2.5 * freshness)
+
+
+def _gif(frames: list[Image.Image], seconds: float) -> bytes:
+    """With one palette and no dithering, what stands still is stored once."""
+    samples = Image.fromarray(np.vstack([np.asarray(frame) for frame in frames[:: max(len(frames) // 4, 1)]]))
+    palette = samples.quantize(127, Image.Quantize.FASTOCTREE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    file, milliseconds = io.BytesIO(), round(1000 * seconds / len(frames), -1)  # GIF counts in tens
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0)
+    return file.getvalue()
