@@ -158,20 +158,18 @@ def _add_shape(link: Element, role: str, model: mujoco.MjModel, data: mujoco.MjD
 def _add_view(world: Element, points: Floats) -> None:
     """Light the scene, and aim a camera at the points. There are no controls, since the robot's loop owns time."""
     SubElement(world, "plugin", filename="gz-sim-scene-broadcaster-system", name="gz::sim::systems::SceneBroadcaster")
-    _fill(SubElement(world, "scene"), grid="false")
+    _fill(SubElement(world, "scene"), ambient=(0.6, 0.6, 0.6, 1), background=(0.1, 0.14, 0.22, 1), grid="false")
     sun = SubElement(world, "light", name="sun", type="directional")
-    _fill(sun, direction=(-0.5, -0.4, -0.8), diffuse=(0.9, 0.9, 0.9, 1), cast_shadows="true")
+    _fill(sun, direction=(-0.5, -0.4, -0.8), diffuse=(0.9, 0.9, 0.9, 1), cast_shadows="true", visualize="false")
 
     level = math.cos(_CAMERA_PITCH)
     gaze = np.array([level * math.cos(_CAMERA_YAW), level * math.sin(_CAMERA_YAW), -math.sin(_CAMERA_PITCH)])
-    eye = (points.min(axis=0) + points.max(axis=0)) / 2 - 1.3 * np.linalg.norm(np.ptp(points, axis=0)) * gaze
+    eye = (points.min(axis=0) + points.max(axis=0)) / 2 - np.linalg.norm(np.ptp(points, axis=0)) * gaze
     gui = SubElement(world, "gui")
     view = _fill(
         _add_panel(gui, "MinimalScene", state="docked", showTitleBar="false"),
         engine="ogre2",
         scene="scene",
-        ambient_light=(0.6, 0.6, 0.6),
-        background_color=(0.35, 0.42, 0.52),
         camera_pose=spaced(eye, 0, _CAMERA_PITCH, _CAMERA_YAW),
     )
     _fill(SubElement(view, "camera_clip"), near=0.01, far=_ENDLESS)
