@@ -3,9 +3,12 @@
 import gc
 import math
 import os
+import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -78,22 +81,38 @@ class Pacer:
         return time.monotonic() < self._slack_ends
 
 
+def present_threads() -> list[int]:
+    """The ids of this process's threads, native ones included, where the system lists them."""
+    return [int(task.name) for task in Path("/proc/self/task").glob("*")]
+
+
 @contextmanager
-def undisturbed(priority: int) -> Iterator[bool]:
+def undisturbed(priority: int, partners: Iterable[int] = ()) -> Iterator[bool]:
     """Shield this thread from long collections, BLAS workers and, with a `priority` above 0, other processes.
 
-    Yields whether the system granted that priority.
+    `partners` are the threads that a tick waits for, which need the same priority. Yields whether it was granted.
     """
     with ExitStack() as undo:
         undo.enter_context(threadpool_limits(1))
         gc.collect()
         gc.freeze()
         undo.callback(gc.unfreeze)
+        threads = {threading.get_native_id(), *partners} if priority and sys.platform == "linux" else set()
         is_granted = False
-        if priority and hasattr(os, "sched_setscheduler"):
-            before = os.sched_getscheduler(0) | os.SCHED_RESET_ON_FORK, os.sched_getparam(0)
-            with suppress(PermissionError):
-                os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
-                undo.callback(os.sched_setscheduler, 0, *before)
+        for thread in threads:
+            with suppress(PermissionError, ProcessLookupError):
+                undo.enter_context(_prioritised(thread, priority))
                 is_granted = True
         yield is_granted
+
+
+@contextmanager
+def _prioritised(thread: int, priority: int) -> Iterator[None]:
+    # The flag keeps the priority from the thread's children. Only root may clear it again.
+    before = os.sched_getscheduler(thread) | os.SCHED_RESET_ON_FORK, os.sched_getparam(thread)
+    os.sched_setscheduler(thread, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.sched_setscheduler(thread, *before)

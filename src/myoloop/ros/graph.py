@@ -12,7 +12,7 @@ from myoloop.backends.simulator import Simulator
 from myoloop.control.controller import Phase
 from myoloop.errors import InputError, unknown
 from myoloop.loop import Loop
-from myoloop.pacing import DEFAULT_PRIORITY, undisturbed
+from myoloop.pacing import DEFAULT_PRIORITY, present_threads, undisturbed
 from myoloop.ros import diagnostics, journal
 from myoloop.ros.context import ros_context
 from myoloop.ros.estimator import Estimator
@@ -49,6 +49,7 @@ def run_graph(
         validate_namespace("/" + namespace.removeprefix("/"))
     except InvalidNamespaceException as error:
         raise InputError(str(error)) from None
+    backend_threads = present_threads()  # ROS has yet to start its own
     with ExitStack() as stack:
         interrupts = stack.enter_context(noted_interrupts())
         context = stack.enter_context(ros_context([*journal.ROS_ARGUMENTS, *ros_arguments]))
@@ -66,7 +67,7 @@ def run_graph(
         if not stack.enter_context(state_publisher(loop.robot, hardware.get_namespace(), is_simulated, ros_arguments)):
             hardware.log("info", "robot_state_publisher is not installed, so there is no TF")
         runtime.chores.run_all()  # the first line logged is slow
-        runtime.has_priority = stack.enter_context(undisturbed(priority if real_time else 0))
+        runtime.has_priority = stack.enter_context(undisturbed(priority if real_time else 0, backend_threads))
         if real_time and priority and not runtime.has_priority:
             hardware.log("warning", "real-time priority is not permitted (see `ulimit -r`), so ticks may be late")
         hardware.log("info", f"{loop.robot.name} is up at {1 / loop.backend.dt:g} Hz, {pace.value}")

@@ -5,9 +5,9 @@ from itertools import compress
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
+from numpy.polynomial.polynomial import polyder, polyval
 from sensor_msgs.msg import JointState
 
-from myoloop.body.coordinates import place
 from myoloop.body.robot import Robot
 from myoloop.jit import Bools, Floats
 
@@ -41,12 +41,12 @@ class PostureMessage:
 
     def __init__(self, robot: Robot, with_velocity: bool = True) -> None:
         coordinates = robot.layout.coordinates
-        coupled = coordinates.scalars[len(coordinates.scalars) - len(coordinates.coupled_names) :]
-        self._coordinates, self._fields = coordinates, ("position", "velocity")[: 1 + with_velocity]
+        coupled = slice(len(coordinates.scalars) - len(coordinates.coupled_names), None)
         self._names = [*coordinates.names, *coordinates.coupled_names]
-        self._leaders = np.concatenate([np.arange(len(robot.joints)), coupled["coordinate"]])
-        self._slope_entries = coupled["entry"].copy()
-        self._qpos, self._tangent = np.zeros(robot.model.nq), np.zeros(len(coordinates.entries))
+        self._fields = ("position", "velocity") if with_velocity else ("position",)
+        self._leaders = np.concatenate([np.arange(len(robot.joints)), coordinates.scalars["coordinate"][coupled]])
+        self._couplings = coordinates.polynomials[coupled].T
+        self._slopes = polyder(self._couplings)
         self._shown = np.zeros(len(self._names), bool)
         self._message = StateMessage([], *self._fields)
         self.show_only(np.ones(len(robot.joints), bool))
@@ -58,11 +58,10 @@ class PostureMessage:
             self._shown, self._message = shown, StateMessage(list(compress(self._names, shown)), *self._fields)
 
     def filled(self, time: float, position: Floats, velocity: Floats | None = None) -> JointState:
-        chart = self._coordinates
-        place(chart.scalars, chart.polynomials, chart.rotations, position, self._qpos, self._tangent)
-        columns = [np.concatenate([position, self._qpos[chart.coupled_qpos]])[self._shown]]
+        positions, coupled = position[self._leaders], slice(len(position), None)
+        columns = [positions]
         if velocity is not None:
-            velocities = velocity[self._leaders]
-            velocities[len(position) :] *= self._tangent[self._slope_entries]
-            columns.append(velocities[self._shown])
-        return self._message.filled(time, *columns)
+            columns.append(velocities := velocity[self._leaders])
+            velocities[coupled] *= polyval(positions[coupled], self._slopes, tensor=False)
+        positions[coupled] = polyval(positions[coupled], self._couplings, tensor=False)
+        return self._message.filled(time, *(column[self._shown] for column in columns))
