@@ -2,7 +2,8 @@
 
 Ours is timed inside the closed loop, from readings to motor currents, with the supervisor. The textbook tick has
 MuJoCo's geometry, the EKF as printed (Eqs. 7–15) in NumPy, warm OSQP (Eq. 18) and the stiffness law (Eq. 19). It gets
-our geometry code and reference for free, and reuses one Jacobian between ticks. The two take turns in short blocks.
+our geometry code and reference for free, computes the geometry once a tick as we do, and solves where the paper
+inverts. The two take turns in short blocks.
 """
 
 import tempfile
@@ -23,7 +24,7 @@ MOVES, MOVE_TIME, BLOCK = 2, 1.0, 100
 
 class TextbookTick:
     def __init__(self, robot: myoloop.Robot) -> None:
-        self.at_estimate, self.at_reference = robot.new_geometry(), robot.new_geometry()
+        self.geometry = robot.new_geometry()
         self.estimate, self.lengths = robot.home, None
         self.jacobian, self.torque = robot.muscle_jacobian(robot.home), robot.gravity_torque(robot.home)
         self.identity, self.bias = np.eye(len(robot.joints)), robot.min_tension
@@ -37,17 +38,16 @@ class TextbookTick:
         change = 0 * lengths if self.lengths is None else lengths - self.lengths
         predicted = self.estimate + np.linalg.lstsq(self.jacobian, change)[0]
         covariance = self.covariance + self.process_noise
-        self.at_estimate.update(predicted)
-        self.lengths, self.jacobian = lengths, self.at_estimate.dense_jacobian()
+        self.geometry.update(predicted)
+        self.lengths, self.jacobian = lengths, self.geometry.dense_jacobian()
         spread = self.jacobian @ covariance
         gain = np.linalg.solve(spread @ self.jacobian.T + self.sensor_noise, spread).T
-        self.estimate = predicted + gain @ (lengths - self.at_estimate.lengths)
+        self.estimate = predicted + gain @ (lengths - self.geometry.lengths)
         self.covariance = (self.identity - gain @ self.jacobian) @ covariance
 
-        self.at_reference.update(reference[0])
-        self.at_reference.inverse_dynamics(reference[1], reference[2], self.torque)
-        tension = self.osqp.solve(self.osqp.updates(self.at_reference.dense_jacobian(), self.torque)).x[: len(lengths)]
-        wanted = self.at_reference.lengths - (tension - self.bias) / 20_000
+        self.geometry.inverse_dynamics(reference[1], reference[2], self.torque)
+        tension = self.osqp.solve(self.osqp.updates(self.jacobian, self.torque)).x[: len(lengths)]
+        wanted = self.geometry.lengths + self.jacobian @ (reference[0] - predicted) - (tension - self.bias) / 20_000
         return self.bias + np.maximum(0, 20_000 * (lengths - wanted))
 
 
@@ -111,7 +111,17 @@ def main() -> None:
         ours, theirs = measure(robot, arguments.seed, TextbookTick(robot))
         size, medians = len(robot.muscles), (np.median(ours), np.median(theirs))
         results[f"speedup_{size}"], results[f"tick_us_{size}"] = medians[1] / medians[0], medians[0]
-        rows.append([robot.name, size, len(robot.joints), medians[0], np.percentile(ours, 99), medians[1], medians[1] / medians[0]])
+        rows.append(
+            [
+                robot.name,
+                size,
+                len(robot.joints),
+                medians[0],
+                np.percentile(ours, 99),
+                medians[1],
+                medians[1] / medians[0],
+            ]
+        )
         axes.plot([size], [medians[0]], "oC0", [size], [medians[1]], "sC1")
         axes.annotate(robot.name, (size, medians[1]), xytext=(4, 4), textcoords="offset points")
     print_table("One tick", ["robot", "muscles", "joints", "ours, µs", "ours p99", "textbook, µs", "speedup"], rows)

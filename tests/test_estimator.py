@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from rig import ROBOTS, Rig, pendulum_with, robot
+from rig import ROBOTS, Rig, robot
 
-from myoloop import JointTrajectory, Tensions, load_robot
+from myoloop import load_robot
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.jit import records
 
@@ -13,7 +13,7 @@ def test_it_is_the_printed_filter_with_fading_memory():
     """The oracle is Eqs. 9–15 in covariance form, with dense M×M inverses."""
     model, dt, random = robot("humanoid"), 1e-3, np.random.default_rng(0)
     estimator = JointEstimator(model, dt)
-    sensed = records(len(model.muscles), "length tension age", fresh=bool, taut=bool)
+    sensed = records(len(model.muscles), "length tension stretch age", fresh=bool, taut=bool)
     encoders = records(len(model.joints), "position age", fresh=bool)
     identity, pole = np.eye(len(model.joints)), math.exp(-80 * dt)
     scale, rate = model.muscles["elastic_scale"], model.muscles["elastic_rate"]
@@ -24,6 +24,7 @@ def test_it_is_the_printed_filter_with_fading_memory():
         sensed["length"] = (
             model.muscle_lengths(model.home + 0.002 * tick) - stretch + random.normal(0, 1e-4, len(sensed))
         )
+        sensed["stretch"] = stretch
         sensed["tension"], sensed["fresh"], sensed["taut"] = tension, True, True
         estimator.update(sensed, encoders)
 

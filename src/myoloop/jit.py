@@ -41,7 +41,7 @@ def kernel(function: Function) -> Function:
 def inner_kernel(function: Function) -> Function:
     """A kernel that neither allocates nor returns arrays, and so is inlined and counts no references to them.
 
-    For tuples of arrays passed from kernel to kernel, that counting would take a third of a small robot's solve.
+    For tuples of arrays passed from kernel to kernel, that counting would take a third of a small robot's time.
     """
     compiled = kernel(function)
     cast(Any, compiled).targetoptions.update(forceinline=True, _nrt=False)
@@ -51,7 +51,13 @@ def inner_kernel(function: Function) -> Function:
 def records(count: int, floats: str = "", /, **others: type) -> Records:
     """Return `count` zeroed rows, with a float field for each word of `floats`, and the other fields given."""
     fields = dict.fromkeys(floats.split(), float) | others
-    return np.zeros(count, np.dtype(list(fields.items()), align=True))
+    return np.zeros(count, _row_type(tuple(fields.items())))
+
+
+@functools.cache
+def _row_type(fields: tuple[tuple[str, type], ...]) -> np.dtype[Any]:
+    """numba knows a type that it has seen at a glance, but compares an equal one field by field, on every call."""
+    return np.dtype(list(fields), align=True)
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from myoloop.jit import Floats, Ints, kernel
+from myoloop.jit import Floats, Ints, inner_kernel, kernel
 
 # Unsigned, which spares the inner loops numba's test for negative indices.
 Indices = NDArray[np.uint32]
@@ -67,34 +67,34 @@ def new_matrix(pattern: Pattern) -> Floats:
     return np.zeros(len(pattern.unknown))
 
 
-@kernel
-def _span(start: Ints, index: int) -> range:
+@inner_kernel
+def span(start: Ints, index: int) -> range:
     """The positions of one CSR row's values, unsigned for the same reason as `Indices`."""
     return range(np.uint64(start[index]), np.uint64(start[index + 1]))
 
 
-@kernel
+@inner_kernel
 def multiply(pattern: Pattern, values: Floats, x: Floats, out: Floats) -> None:
     """out (M,) = G x."""
     for row in range(len(out)):
         total = 0.0
-        for k in _span(pattern.row_start, row):
+        for k in span(pattern.row_start, row):
             total += values[k] * x[np.uint64(pattern.columns[k])]
         out[row] = total
 
 
-@kernel
+@inner_kernel
 def multiply_transposed(pattern: Pattern, values: Floats, y: Floats, out: Floats) -> None:
     """out (N,) = Gᵀ y."""
     for column in range(len(out)):
         out[column] = 0.0
     for row in range(len(y)):
         scale = y[row]
-        for k in _span(pattern.row_start, row):
+        for k in span(pattern.row_start, row):
             out[np.uint64(pattern.columns[k])] += values[k] * scale
 
 
-@kernel
+@inner_kernel
 def add_gram(pattern: Pattern, values: Floats, weights: Floats, matrix: Floats) -> None:
     """matrix += Gᵀ diag(weights) G. Rows of weight zero cost nothing."""
     columns, entry = pattern.columns, pattern.entry
@@ -103,13 +103,13 @@ def add_gram(pattern: Pattern, values: Floats, weights: Floats, matrix: Floats) 
         if weight == 0.0:
             continue
         end = np.uint64(pattern.row_start[row + 1])
-        for a in _span(pattern.row_start, row):
+        for a in span(pattern.row_start, row):
             column, scale = np.uint64(columns[a]), weight * values[a]
             for b in range(np.uint64(a), end):
                 matrix[entry[column, np.uint64(columns[b])]] += scale * values[b]
 
 
-@kernel
+@inner_kernel
 def factorise(pattern: Pattern, matrix: Floats, factor: Floats) -> None:
     """Write A = L D Lᵀ into `factor`, as L's entries with 1/D on the diagonal. `matrix` is left as it was."""
     entry, unknown = pattern.entry, pattern.unknown
@@ -127,7 +127,7 @@ def factorise(pattern: Pattern, matrix: Floats, factor: Floats) -> None:
             factor[a] = multiplier
 
 
-@kernel
+@inner_kernel
 def solve(pattern: Pattern, factor: Floats, x: Floats) -> None:
     """Replace x (N,) by A⁻¹ x."""
     step_start, unknown = pattern.step_start, pattern.unknown

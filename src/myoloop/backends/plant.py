@@ -7,7 +7,7 @@ from myoloop.body.hill import hill_tension
 from myoloop.body.robot import Actuator, JointDrive, Robot, series_stretch
 from myoloop.body.winch import delivered_current, elastic_tension, guide_drag, spool_velocity
 from myoloop.control.allocation import TensionSolver
-from myoloop.jit import Floats, Ints, Records, kernel, records
+from myoloop.jit import Floats, Ints, Records, inner_kernel, records
 
 
 def holding_home(body: Robot, model: Robot) -> Records:
@@ -44,7 +44,7 @@ def servo_table(body: Robot) -> Records:
     return table
 
 
-@kernel
+@inner_kernel
 def pull(
     muscles: Records,
     state: Records,
@@ -75,7 +75,7 @@ def pull(
             torque[dofs[entry]] -= jacobian[entry] * now.tension
 
 
-@kernel
+@inner_kernel
 def wind(muscles: Records, state: Records, drive: Floats, dt: float) -> None:
     """Advance each winch's spool and heat by dt."""
     for index, winch in enumerate(muscles):
@@ -91,14 +91,14 @@ def wind(muscles: Records, state: Records, drive: Floats, dt: float) -> None:
         now.housing += housing_rate * dt
 
 
-@kernel
+@inner_kernel
 def add_servo_torque(servos: Records, targets: Floats, qpos: Floats, torque: Floats) -> None:
     for servo in servos:
         wanted = servo.stiffness * (targets[servo.joint] - qpos[servo.qpos])
         torque[servo.dof] += min(max(wanted, -servo.torque), servo.torque)
 
 
-@kernel
+@inner_kernel
 def sense(muscles: Records, state: Records, noise: Floats, age: float, readings: Records) -> None:
     """Fill the muscles' readings. `noise` is (2, M): on length, then on tension."""
     for index, muscle in enumerate(muscles):

@@ -13,7 +13,7 @@ from numpy.polynomial import Polynomial
 from scipy.spatial.transform import Rotation
 
 from myoloop.errors import InputError
-from myoloop.jit import Floats, Records, kernel
+from myoloop.jit import Floats, Records, inner_kernel
 
 _SCALAR = np.dtype([("qpos", int), ("coordinate", int), ("entry", int)], align=True)
 _ENTRY = np.dtype([("dof", int), ("coordinate", int)], align=True)
@@ -122,9 +122,13 @@ def _leaders(model: mujoco.MjModel) -> dict[int, tuple[int, Polynomial]]:
     return leaders
 
 
-@kernel
-def place(scalars: Records, polynomials: Floats, rotations: Records, q: Floats, qpos: Floats, tangent: Floats) -> None:
-    """Fill MuJoCo's `qpos` and the values of T for the posture θ."""
+@inner_kernel
+def place(
+    scalars: Records, polynomials: Floats, rotations: Records, q: Floats, posture: Floats, qpos: Floats, tangent: Floats
+) -> None:
+    """Copy the posture θ, and fill MuJoCo's `qpos` and the values of T for it."""
+    for index in range(len(q)):
+        posture[index] = q[index]
     for row in range(len(scalars)):
         x, value, slope = q[scalars[row].coordinate], 0.0, 0.0
         for power in range(polynomials.shape[1] - 1, -1, -1):
@@ -136,7 +140,7 @@ def place(scalars: Records, polynomials: Floats, rotations: Records, q: Floats, 
         _place_rotation(q[ball.coordinate :], qpos[ball.qpos :], tangent[ball.entry :])
 
 
-@kernel
+@inner_kernel
 def _place_rotation(r: Floats, quaternion: Floats, tangent: Floats) -> None:
     """exp(r), and SO(3)'s right Jacobian, which turns ṙ into the body's own angular velocity."""
     angle = max(math.sqrt(r[0] ** 2 + r[1] ** 2 + r[2] ** 2), 1e-9)

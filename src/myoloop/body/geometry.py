@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 
 from myoloop.body.coordinates import Coordinates, place
-from myoloop.jit import Floats, Ints, Records, kernel
+from myoloop.jit import Floats, Ints, Records, inner_kernel
 
-_TERM = np.dtype([("value", np.int32), ("tendon_entry", np.int32), ("tangent_entry", np.int32)])
+_TERM = np.dtype([("value", np.uint32), ("tendon_entry", np.uint32), ("tangent_entry", np.uint32)])
 
 
 class Layout:
@@ -38,12 +38,14 @@ class Geometry:
     """A workspace that holds one posture. Its arrays are overwritten in place, so the tick allocates nothing.
 
     Attributes:
+        posture: (N,) θ.
         lengths: (M,) path lengths in m.
         jacobian: the values of G in m/rad, in the order of `layout.rows` and `layout.columns`.
     """
 
     def __init__(self, model: mujoco.MjModel, layout: Layout) -> None:
         self.model, self.data, self.layout = model, mujoco.MjData(model), layout
+        self.posture = np.zeros(len(layout.coordinates.names))
         self.lengths = np.zeros(len(layout.tendons))
         self.jacobian = np.zeros(len(layout.columns))
         coordinates, data = layout.coordinates, self.data
@@ -57,7 +59,7 @@ class Geometry:
 
     def place_bones(self, q: Floats) -> None:
         """Move the skeleton to the posture θ, leaving the muscles as they were."""
-        place(*self._chart, q, self._qpos, self._tangent)
+        place(*self._chart, q, self.posture, self._qpos, self._tangent)
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)
 
@@ -101,7 +103,7 @@ class Geometry:
         return tangent.T @ full @ tangent
 
 
-@kernel
+@inner_kernel
 def _gather(
     terms: Records,
     tendons: Ints,
@@ -119,7 +121,7 @@ def _gather(
         jacobian[term.value] += tendon_jacobian[term.tendon_entry] * tangent[term.tangent_entry]
 
 
-@kernel
+@inner_kernel
 def _spread(
     entries: Records, tangent: Floats, velocity: Floats, acceleration: Floats, qvel: Floats, qacc: Floats
 ) -> None:
@@ -130,7 +132,7 @@ def _spread(
         qacc[entry.dof] += tangent[index] * acceleration[entry.coordinate]
 
 
-@kernel
+@inner_kernel
 def _collect(
     entries: Records, tangent: Floats, rigid: Floats, armature: Floats, qacc: Floats, passive: Floats, torque: Floats
 ) -> None:

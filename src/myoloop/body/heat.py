@@ -1,18 +1,18 @@
 """A motor's heat: a core and a housing, joined by thermal resistances."""
 
-from myoloop.jit import Record, kernel
+from myoloop.jit import Record, inner_kernel
 
 COPPER_RISE = 0.0039  # of resistance, per K
 RATED_AT = 25.0  # °C, where data sheets give a winding's resistance
 
 
-@kernel
+@inner_kernel
 def winding_resistance(motor: Record, core: float) -> float:
     """R(c₁) = R·(1 + α·(c₁ − 25 °C)), in Ω."""
     return motor.resistance * (1.0 + COPPER_RISE * (core - RATED_AT))
 
 
-@kernel
+@inner_kernel
 def heat_rates(motor: Record, current: float, core: float, housing: float) -> tuple[float, float]:
     """Return ċ₁ and ċ₂ in K/s, for a current in A and temperatures in °C.
 

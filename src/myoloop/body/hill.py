@@ -2,7 +2,7 @@
 
 import math
 
-from myoloop.jit import Record, kernel
+from myoloop.jit import Record, inner_kernel
 from myoloop.settings import Settings, setting
 
 
@@ -25,7 +25,7 @@ class Hill(Settings):
     max_speed: float = setting(1.0, "m/s", "Speed that the supervisor allows", 1e-3, 20)
 
 
-@kernel
+@inner_kernel
 def hill_forces(muscle: Record, length: float, velocity: float) -> tuple[float, float]:
     """Return the passive force, and the force that full activation adds, in N. Lengthening is positive.
 
@@ -43,7 +43,7 @@ def hill_forces(muscle: Record, length: float, velocity: float) -> tuple[float, 
     return muscle.peak_force * passive, muscle.peak_force * by_length * by_speed
 
 
-@kernel
+@inner_kernel
 def hill_tension(muscle: Record, length: float, velocity: float, activation: float) -> float:
     """The muscle's pull in N. It cannot push."""
     passive, active = hill_forces(muscle, length, velocity)

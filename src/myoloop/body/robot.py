@@ -15,7 +15,7 @@ from myoloop.body.robot_file import Sensors
 from myoloop.body.winch import elastic_stretch
 from myoloop.body.yaml_file import Source
 from myoloop.errors import InputError
-from myoloop.jit import Floats, Record, Records, kernel
+from myoloop.jit import Floats, Record, Records, inner_kernel
 
 
 class Actuator(IntEnum):
@@ -143,13 +143,13 @@ class Robot:
         return self.new_geometry()
 
 
-@kernel
+@inner_kernel
 def series_stretch(muscle: Record, tension: float) -> float:
     """Path length less motor-side length at a steady tension, in m. A Hill muscle's tendon is rigid."""
     return elastic_stretch(muscle, tension) if muscle.actuator == Actuator.WINCH else 0.0
 
 
-@kernel
+@inner_kernel
 def tension_range(muscle: Record, length: float, velocity: float) -> tuple[float, float]:
     """The least and the most tension in N that can be asked of a muscle. A Hill muscle's move with its length."""
     if muscle.actuator == Actuator.WINCH:

@@ -5,7 +5,7 @@ Lengths are of wire paid out, so a positive velocity lets the muscle go and a po
 
 import math
 
-from myoloop.jit import Record, kernel
+from myoloop.jit import Record, inner_kernel
 from myoloop.settings import Settings, setting
 
 _GUIDE_SLIP = 2e-4  # m of travel over which the guides' friction turns round
@@ -50,7 +50,7 @@ class Winch(Settings):
         }
 
 
-@kernel
+@inner_kernel
 def elastic_tension(winch: Record, stretch: float, stretch_rate: float) -> float:
     """f = f₀·(exp(k·n) − 1) + τ·(∂f/∂n)·ṅ in N, and zero when slack."""
     if stretch <= 0.0:
@@ -59,25 +59,25 @@ def elastic_tension(winch: Record, stretch: float, stretch_rate: float) -> float
     return max(0.0, static + winch.elastic_damping * elastic_stiffness(winch, static) * stretch_rate)
 
 
-@kernel
+@inner_kernel
 def elastic_stretch(winch: Record, tension: float) -> float:
     """n = ln(1 + f/f₀) / k in m: the stretch that holds a tension at rest."""
     return math.log(1.0 + max(tension, 0.0) / winch.elastic_scale) / winch.elastic_rate
 
 
-@kernel
+@inner_kernel
 def elastic_stiffness(winch: Record, tension: float) -> float:
     """∂f/∂n = k·(f + f₀), in N/m."""
     return winch.elastic_rate * (max(tension, 0.0) + winch.elastic_scale)
 
 
-@kernel
+@inner_kernel
 def dry_friction(winch: Record, tension: float) -> float:
     """The gearbox's Coulomb friction at the wire, in N."""
     return winch.gear_friction + winch.gear_load_friction * max(tension, 0.0)
 
 
-@kernel
+@inner_kernel
 def delivered_current(winch: Record, current: float, velocity: float) -> float:
     """The current in A that the driver can force through the winding, against back-EMF. Zero coasts."""
     if current == 0.0:
@@ -89,7 +89,7 @@ def delivered_current(winch: Record, current: float, velocity: float) -> float:
     return min(max(current, -winch.max_current), winch.max_current)
 
 
-@kernel
+@inner_kernel
 def spool_velocity(winch: Record, velocity: float, tension: float, current: float, dt: float) -> float:
     """Step m·v̇ = f − k_f·i − b·v − friction. Friction is implicit, so a spool sticks and does not creep."""
     momentum = winch.mass * velocity + dt * (tension - winch.force_constant * current)
@@ -97,7 +97,7 @@ def spool_velocity(winch: Record, velocity: float, tension: float, current: floa
     return math.copysign(left, momentum) / (winch.mass + dt * winch.gear_damping)
 
 
-@kernel
+@inner_kernel
 def guide_drag(drag: float, travel: float) -> float:
     """Step Dahl's friction state: towards +1 as wire is reeled in, towards −1 as it is paid out."""
     settled = -math.copysign(1.0, travel)

@@ -88,7 +88,7 @@ class Controller:
         self.estimator = JointEstimator(robot, dt)
         self.arbiter = Arbiter(robot)
         self.reference = Reference(robot, dt)
-        self.posture = Posture(robot, self.estimator.pattern, dt)
+        self.posture = Posture(robot, self.estimator, dt)
         self.stiffness = Stiffness(robot, dt)
         self.brake = Brake(robot, self.stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)
@@ -180,16 +180,16 @@ class Controller:
                 "warning", f"commands from source {str(self.arbiter.owners[expired[0]])!r} stopped coming: holding"
             )
         self.reference.update(self.time)
-        self.posture.update(
-            self.reference.motion, self.estimator.position, stiffness.posture_stiffness, setpoints, self.drive.servos
-        )
+        self.posture.update(self.reference.motion, stiffness.posture_stiffness, setpoints, self.drive.servos)
         stiffness.update(setpoints, sensed, motions, self._is_handover)
         self.supervisor.limit_motion(setpoints, sensed, motions, self.estimator, stiffness.bandwidth, stiffness.force)
         self._is_handover = False
 
     def _take_up_slack(self) -> None:
         try:
-            if self.take_up.update(self.senses.muscles, self.motion.muscles, self.stiffness.bandwidth, self.stiffness.force):
+            if self.take_up.update(
+                self.senses.muscles, self.motion.muscles, self.stiffness.bandwidth, self.stiffness.force
+            ):
                 self._activate()
         except SlackWire as failure:
             self._stop(str(failure))

@@ -5,9 +5,10 @@ import numpy as np
 from myoloop.body.robot import JointDrive, Robot, series_stretch, tension_range
 from myoloop.control.allocation import SparseAllocator
 from myoloop.control.setpoints import Mode
-from myoloop.jit import Floats, Records, kernel, records
+from myoloop.estimation.ekf import JointEstimator
+from myoloop.jit import Bools, Floats, Ints, Record, Records, inner_kernel, records
 from myoloop.settings import Settings, setting
-from myoloop.sparse import Pattern
+from myoloop.sparse import span
 from myoloop.stage import Stage
 
 _STRETCH_SMOOTHING = 0.01  # s, since the allocation has corners
@@ -21,142 +22,138 @@ class PostureSettings(Settings):
 class Posture(Stage):
     """Inverse dynamics gives the torque, allocation the tensions f, and geometry the lengths that pull them:
 
-        l_ref = g(θ_ref) + G·δ − n(f) − (f − bias)/k
+        l_ref = g(θ) + G(θ)·(θ_ref + δ − θ) − n(f) − (f − bias)/k
 
-    where n is the elastic stretch. δ integrates the estimated joint error, which removes the sag under a payload.
+    All is evaluated at the estimate θ, so a tick computes the geometry once. n is the elastic stretch. δ integrates
+    the estimated joint error, which removes the sag under a payload.
 
     Attributes:
         torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
         feasible: whether the muscles could make it all.
+        correction: (N,) δ.
     """
 
     name = "posture"
     declaration = PostureSettings
-    saved = ("correction", "_muscles", "_allocator_state")
+    saved = ("correction", "_is_contested", "_paths", "_allocator_state")
 
-    def __init__(self, robot: Robot, pattern: Pattern, dt: float) -> None:
+    def __init__(self, robot: Robot, estimator: JointEstimator, dt: float) -> None:
         super().__init__()
-        self._robot, self._pattern, self._dt, self._geometry = robot, pattern, dt, robot.new_geometry()
-        self.allocator = SparseAllocator(pattern, robot.muscles["effort_weight"], robot.joints["torque_weight"])
+        self._robot, self._estimator, self._dt = robot, estimator, dt
+        weights = robot.muscles["effort_weight"], robot.joints["torque_weight"]
+        self.allocator = SparseAllocator(estimator.pattern, *weights)
         self._allocator_state = self.allocator.state
         self.torque, self.correction = np.zeros((2, len(robot.joints)))
-        self._muscles = records(len(robot.muscles), "shift velocity acceleration stretch")
-        self.restart()
+        self._paths = records(len(robot.muscles), "length velocity acceleration stretch")
+        self._is_contested = np.zeros(len(robot.joints), bool)
         self.feasible = True
+        self.restart()
 
     def restart(self) -> None:
         """The reference has jumped, so the change in stretch is no velocity."""
-        self._muscles["stretch"] = np.nan
+        self._paths["stretch"] = np.nan
 
-    def update(
-        self, reference: Floats, estimate: Floats, stiffness: Floats, setpoints: Records, servos: Floats
-    ) -> None:
-        """Fill the setpoints of the muscles in posture mode, and the servos' targets."""
-        robot, geometry, allocator = self._robot, self._geometry, self.allocator
-        _feed_back(self.tuning, robot.joints, self._pattern, setpoints, estimate, self._dt, reference, self.correction)
-        geometry.update(reference[0])
-        geometry.inverse_dynamics(reference[1], reference[2], self.torque)
-        _project(
-            robot.muscles, self._pattern, geometry.jacobian, geometry.lengths, reference, self.correction,
-            self._muscles, allocator.lower, allocator.upper,
+    def update(self, reference: Floats, stiffness: Floats, setpoints: Records, servos: Floats) -> None:
+        """Fill the setpoints of the muscles in posture mode, and the servos' targets. `reference` is (3, N)."""
+        robot, allocator, geometry = self._robot, self.allocator, self._estimator.geometry
+        _prepare(
+            self.tuning, robot.muscles, robot.joints, robot.layout.row_start, robot.layout.columns,
+            geometry.posture, geometry.lengths, geometry.jacobian, setpoints, self._dt,
+            reference, self.correction, self._is_contested, self._paths, allocator.lower, allocator.upper,
         )  # fmt: skip
+        geometry.inverse_dynamics(reference[1], reference[2], self.torque)
         self.feasible = allocator.solve(geometry.jacobian, self.torque)
         _set(
-            robot.muscles,
-            geometry.lengths,
-            allocator.tension,
-            allocator.lower,
-            stiffness,
-            self._dt,
-            self._muscles,
-            setpoints,
-        )
-        _aim_servos(robot.joints, reference, self.correction, allocator.residual, servos)
+            robot.muscles, robot.joints, reference, self.correction, allocator.tension, allocator.lower,
+            allocator.residual, stiffness, self._dt, self._paths, setpoints, servos,
+        )  # fmt: skip
 
 
-@kernel
-def _feed_back(
+@inner_kernel
+def _prepare(
     tuning: Records,
+    muscles: Records,
     joints: Records,
-    pattern: Pattern,
+    row_start: Ints,
+    columns: Ints,
+    posture: Floats,
+    lengths: Floats,
+    jacobian: Floats,
     setpoints: Records,
-    estimate: Floats,
     dt: float,
     reference: Floats,
     correction: Floats,
-) -> None:
-    """Integrate δ, except where a direct muscle command acts. Passive joints are wanted where they are."""
-    is_contested = np.zeros(len(joints), np.bool_)
-    for muscle, setpoint in enumerate(setpoints):
-        if setpoint.mode != Mode.POSTURE:
-            for entry in range(pattern.row_start[muscle], pattern.row_start[muscle + 1]):
-                is_contested[pattern.columns[entry]] = True
-    rate, most = tuning[0].joint_feedback, tuning[0].max_correction
-    for index, joint in enumerate(joints):
-        if joint.drive == JointDrive.PASSIVE:
-            reference[0, index], reference[1, index], reference[2, index] = estimate[index], 0.0, 0.0
-        elif rate == 0.0:
-            correction[index] *= 1.0 - dt
-        elif not is_contested[index]:
-            wanted = correction[index] + rate * dt * (reference[0, index] - estimate[index])
-            limit = max(most, abs(correction[index]) - dt)  # a lowered limit takes effect gradually
-            correction[index] = min(max(wanted, -limit), limit)
-
-
-@kernel
-def _project(
-    muscles: Records,
-    pattern: Pattern,
-    jacobian: Floats,
-    lengths: Floats,
-    reference: Floats,
-    correction: Floats,
+    is_contested: Bools,
     paths: Records,
     lower: Floats,
     upper: Floats,
 ) -> None:
-    """Carry δ, θ̇ and θ̈ over to the muscles, and find the tensions open to each."""
-    for index, muscle in enumerate(muscles):
-        shift = velocity = acceleration = 0.0
-        for entry in range(pattern.row_start[index], pattern.row_start[index + 1]):
-            joint, arm = pattern.columns[entry], jacobian[entry]
-            shift += arm * correction[joint]
+    """Carry the reference over to the muscles' paths, and find the tensions open to each."""
+    _feed_back(tuning[0], joints, posture, is_contested, dt, reference, correction)
+    for index in range(len(muscles)):
+        length, velocity, acceleration = lengths[index], 0.0, 0.0
+        for entry in span(row_start, index):
+            joint, arm = np.uint64(columns[entry]), jacobian[entry]
+            length += arm * (reference[0, joint] + correction[joint] - posture[joint])
             velocity += arm * reference[1, joint]
             acceleration += arm * reference[2, joint]
-        paths[index].shift, paths[index].velocity, paths[index].acceleration = shift, velocity, acceleration
-        lower[index], upper[index] = tension_range(muscle, lengths[index], velocity)
+            is_contested[joint] |= setpoints[index].mode != Mode.POSTURE
+        paths[index].length, paths[index].velocity, paths[index].acceleration = length, velocity, acceleration
+        lower[index], upper[index] = tension_range(muscles[index], lengths[index], velocity)
 
 
-@kernel
+@inner_kernel
+def _feed_back(
+    settings: Record,
+    joints: Records,
+    posture: Floats,
+    is_contested: Bools,
+    dt: float,
+    reference: Floats,
+    correction: Floats,
+) -> None:
+    """Integrate δ, except where a direct muscle command acted last tick. Passive joints are wanted where they are."""
+    for index in range(len(joints)):
+        if joints[index].drive == JointDrive.PASSIVE:
+            reference[0, index], reference[1, index], reference[2, index] = posture[index], 0.0, 0.0
+        elif settings.joint_feedback == 0.0:
+            correction[index] *= 1.0 - dt
+        elif not is_contested[index]:
+            wanted = correction[index] + settings.joint_feedback * dt * (reference[0, index] - posture[index])
+            limit = max(settings.max_correction, abs(correction[index]) - dt)  # a lowered limit is eased into
+            correction[index] = min(max(wanted, -limit), limit)
+        is_contested[index] = False
+
+
+@inner_kernel
 def _set(
     muscles: Records,
-    lengths: Floats,
+    joints: Records,
+    reference: Floats,
+    correction: Floats,
     tensions: Floats,
     lower: Floats,
+    residual: Floats,
     stiffness: Floats,
     dt: float,
     paths: Records,
     setpoints: Records,
+    servos: Floats,
 ) -> None:
-    for index, muscle in enumerate(muscles):
+    smoothing = 1 / (_STRETCH_SMOOTHING + dt)
+    for index in range(len(muscles)):
         path, setpoint = paths[index], setpoints[index]
-        stretch = series_stretch(muscle, tensions[index])
+        stretch = series_stretch(muscles[index], tensions[index])
         if np.isnan(path.stretch):
             path.stretch = stretch
-        stretch_rate = (stretch - path.stretch) / (_STRETCH_SMOOTHING + dt)
+        stretch_rate = (stretch - path.stretch) * smoothing
         path.stretch += stretch_rate * dt
         if setpoint.mode == Mode.POSTURE:
             setpoint.stiffness, setpoint.bias = stiffness[index], lower[index]
-            setpoint.length = (
-                lengths[index] + path.shift - stretch - (tensions[index] - lower[index]) / stiffness[index]
-            )
+            setpoint.length = path.length - stretch - (tensions[index] - lower[index]) / stiffness[index]
             setpoint.velocity, setpoint.acceleration = path.velocity - stretch_rate, path.acceleration
-
-
-@kernel
-def _aim_servos(joints: Records, reference: Floats, correction: Floats, residual: Floats, servos: Floats) -> None:
-    """A servo makes the torque that the muscles leave, by aiming past its goal."""
-    for index, joint in enumerate(joints):
-        if joint.drive == JointDrive.SERVO:
+    for index in range(len(joints)):
+        joint = joints[index]
+        if joint.drive == JointDrive.SERVO:  # it makes the torque that the muscles leave, by aiming past its goal
             torque = min(max(residual[index], -joint.servo_torque), joint.servo_torque)
             servos[index] = reference[0, index] + correction[index] + torque / joint.servo_stiffness

@@ -8,7 +8,7 @@ from myoloop.body.hill import hill_tension
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction, elastic_stiffness
 from myoloop.control.setpoints import Mode
-from myoloop.jit import Floats, Records, kernel, records
+from myoloop.jit import Floats, Records, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
@@ -73,7 +73,7 @@ class Stiffness(Stage):
         np.minimum(self.tuning["stiffness"][0], self.mass * self.bandwidth**2, out=self.posture_stiffness)
 
 
-@kernel
+@inner_kernel
 def _control(
     tuning: Records,
     muscles: Records,

@@ -6,13 +6,12 @@ from enum import IntEnum
 import numpy as np
 
 from myoloop.body.hill import hill_forces
-from myoloop.body.robot import Actuator, Robot
-from myoloop.body.winch import dry_friction, elastic_stretch
+from myoloop.body.robot import Actuator, Robot, series_stretch
+from myoloop.body.winch import dry_friction
 from myoloop.control.setpoints import Mode
 from myoloop.estimation.ekf import JointEstimator
-from myoloop.jit import Floats, Ints, Record, Records, kernel
+from myoloop.jit import Floats, Ints, Record, Records, inner_kernel
 from myoloop.settings import Settings, setting
-from myoloop.sparse import Pattern
 from myoloop.stage import Stage
 
 _SPEED_SHARE = 0.8  # of a joint's limit: on elastic wires it overshoots the speed of its spools
@@ -49,6 +48,7 @@ class Supervisor(Stage):
     def __init__(self, robot: Robot, mass: Floats) -> None:
         super().__init__()
         self._robot, self._mass = robot, mass
+        self._longest_stretch = np.array([series_stretch(muscle, muscle["max_tension"]) for muscle in robot.muscles])
         self.limited = np.zeros(len(robot.muscles), int)
 
     def limit_motion(
@@ -63,8 +63,8 @@ class Supervisor(Stage):
         """Apply the limits that need every sensor. A stopped robot does without them."""
         _limit_motion(
             self.tuning, self._robot.muscles, self._robot.joints, self._mass, bandwidth, setpoints, sensed, motions,
-            estimator.pattern, estimator.geometry.jacobian, estimator.position, estimator.velocity,
-            forces, self.limited,
+            self._longest_stretch, self._robot.layout.row_start, self._robot.layout.columns,
+            estimator.geometry.jacobian, estimator.position, estimator.velocity, forces, self.limited,
         )  # fmt: skip
 
     def drive(
@@ -74,7 +74,7 @@ class Supervisor(Stage):
         _drive(self._robot.muscles, sensed, expected, motors, is_active, forces, self.limited, out)
 
 
-@kernel
+@inner_kernel
 def _limit_motion(
     tuning: Records,
     muscles: Records,
@@ -84,7 +84,9 @@ def _limit_motion(
     setpoints: Records,
     sensed: Records,
     motions: Records,
-    pattern: Pattern,
+    longest_stretch: Floats,
+    row_start: Ints,
+    columns: Ints,
     jacobian: Floats,
     position: Floats,
     velocity: Floats,
@@ -96,15 +98,15 @@ def _limit_motion(
         seen, motion, top = sensed[index], motions[index], muscle.max_speed
         slowest, fastest = rate * (seen.shortest - motion.length), rate * (seen.longest - motion.length)
         if setpoints[index].mode != Mode.POSTURE:  # a joint reference is within the joints' limits already
-            row = slice(pattern.row_start[index], pattern.row_start[index + 1])
-            least, most = _joints_allow(joints, pattern.columns[row], jacobian[row], position, velocity, rate)
+            row = slice(row_start[index], row_start[index + 1])
+            least, most = _joints_allow(joints, columns[row], jacobian[row], position, velocity, rate)
             slowest, fastest = max(slowest, least), min(fastest, most)
         slowest, fastest = min(max(slowest, -top), top), min(max(fastest, -top), top)
 
         load, limit = motion.steady_tension, Limit.MOTION
         if muscle.actuator == Actuator.WINCH:
             load = seen.tension
-            stretch_left = elastic_stretch(muscle, muscle.max_tension) - elastic_stretch(muscle, load)
+            stretch_left = longest_stretch[index] - seen.stretch
             reeling = -_TENSION_APPROACH * bandwidth * stretch_left
             if reeling > slowest:
                 slowest, limit = reeling, Limit.TENSION
@@ -116,7 +118,7 @@ def _limit_motion(
         limited[index] = (Limit.NONE if forces[index] == asked else limit if asked > ceiling else Limit.MOTION).value
 
 
-@kernel
+@inner_kernel
 def _joints_allow(
     joints: Records, crossed: Ints, arms: Floats, position: Floats, velocity: Floats, rate: float
 ) -> tuple[float, float]:
@@ -144,7 +146,7 @@ def _joints_allow(
     return present - _FIRMNESS * less, present + _FIRMNESS * more
 
 
-@kernel
+@inner_kernel
 def _drive(
     muscles: Records,
     sensed: Records,
@@ -176,7 +178,7 @@ def _drive(
         limited[index] = limit
 
 
-@kernel
+@inner_kernel
 def _friction_allowance(muscle: Record, tension: float) -> float:
     """A winch may push through its gearbox's friction while under its tension limit, and backs off as much above."""
     friction = dry_friction(muscle, muscle.max_tension)

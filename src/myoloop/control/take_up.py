@@ -1,6 +1,5 @@
 """Taking up slack after `Enable`. Until the wires are taut, their lengths say nothing of the posture."""
 
-import numpy as np
 
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction

@@ -1,12 +1,13 @@
 """Joint angles from muscle lengths: the extended Kalman filter of Kawaharazuka et al., Eqs. 7–15, made sparse."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from myoloop.body.robot import Actuator, Robot, series_stretch
+from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import elastic_stiffness
-from myoloop.jit import Bools, Floats, Records, kernel
+from myoloop.jit import Bools, Floats, Ints, Records, inner_kernel
 from myoloop.settings import Settings, as_record, setting
 from myoloop.sparse import (
     Pattern,
@@ -14,10 +15,10 @@ from myoloop.sparse import (
     analyse,
     factorise,
     inverse_diagonal,
-    multiply,
     multiply_transposed,
     new_matrix,
     solve,
+    span,
 )
 from myoloop.stage import Stage
 
@@ -61,6 +62,7 @@ class JointEstimator(Stage):
         self._robot, self._dt, self._noise = robot, dt, as_record(robot.sensors)
         self.geometry = robot.new_geometry()
         self.pattern = analyse(robot.layout.row_start, robot.layout.columns, len(robot.joints))
+        self._pattern_arrays = tuple(self.pattern)  # numba takes a plain tuple faster than a named one
         self.position, self._predicted, self.velocity = robot.home, robot.home, np.zeros(len(robot.joints))
         self._information, self._factor = new_matrix(self.pattern), new_matrix(self.pattern)
         self._weights, self._errors = np.zeros((2, len(robot.muscles)))
@@ -71,13 +73,16 @@ class JointEstimator(Stage):
 
     def update(self, muscles: Records, encoders: Records) -> None:
         """Take in one tick of screened readings."""
-        geometry, pattern = self.geometry, self.pattern
+        geometry, layout = self.geometry, self._robot.layout
         geometry.update(self._predicted)
-        multiply(pattern, geometry.jacobian, self.velocity, self._errors)
-        _compare(self.tuning, self._noise, self._robot.muscles, muscles, geometry.lengths, self._weights, self._errors)
+        _compare(
+            self.tuning, self._noise, self._robot.muscles, muscles, layout.row_start, layout.columns,
+            geometry.lengths, geometry.jacobian, self.velocity, self._weights, self._errors,
+        )  # fmt: skip
         _correct(
-            self.tuning, self._noise, pattern, geometry.jacobian, self._weights, self._errors, encoders, self._bounds,
-            self._dt, self._information, self._factor, self._correction, self.position, self.velocity, self._predicted,
+            self.tuning, self._noise, self._pattern_arrays, geometry.jacobian, self._weights, self._errors, encoders,
+            self._bounds, self._dt, self._information, self._factor, self._correction,
+            self.position, self.velocity, self._predicted,
         )  # fmt: skip
 
     def uncertainty(self) -> Floats:
@@ -92,28 +97,41 @@ class JointEstimator(Stage):
         return (sigma > 0) & (sigma < self.tuning["unknown_above"][0])
 
 
-@kernel
+@inner_kernel
 def _compare(
-    tuning: Records, noise: Records, muscles: Records, sensed: Records, lengths: Floats, weights: Floats, errors: Floats
+    tuning: Records,
+    noise: Records,
+    muscles: Records,
+    sensed: Records,
+    row_start: Ints,
+    columns: Ints,
+    lengths: Floats,
+    jacobian: Floats,
+    velocity: Floats,
+    weights: Floats,
+    errors: Floats,
 ) -> None:
-    """Fill R⁻¹ and R⁻¹·e. `errors` arrives holding each path's velocity, which makes up for a reading's age."""
+    """Fill R⁻¹ and R⁻¹·e. A reading is carried forward over its age, at its path's velocity."""
     length_variance, tension_noise = noise[0].length_noise ** 2 + tuning[0].path_error ** 2, noise[0].tension_noise
     for index, muscle in enumerate(muscles):
         seen, variance = sensed[index], length_variance
         if muscle.actuator == Actuator.WINCH:
             variance += (tension_noise / elastic_stiffness(muscle, seen.tension)) ** 2
         if seen.fresh and seen.taut:
-            error = seen.length + series_stretch(muscle, seen.tension) + seen.age * errors[index] - lengths[index]
-            weights[index], errors[index] = 1.0 / variance, error / variance
+            error = seen.length + seen.stretch - lengths[index]
+            for entry in span(row_start, index):
+                error += seen.age * jacobian[entry] * velocity[np.uint64(columns[entry])]
+            weights[index] = 1.0 / variance
+            errors[index] = weights[index] * error
         else:
             weights[index], errors[index] = 0.0, 0.0
 
 
-@kernel
+@inner_kernel
 def _correct(
     tuning: Records,
     noise: Records,
-    pattern: Pattern,
+    pattern_arrays: tuple[Any, ...],
     jacobian: Floats,
     weights: Floats,
     weighted_errors: Floats,
@@ -127,8 +145,9 @@ def _correct(
     velocity: Floats,
     predicted: Floats,
 ) -> None:
-    pole = math.exp(-tuning[0].bandwidth * dt)
-    information *= pole**2
+    pattern, pole = Pattern(*pattern_arrays), math.exp(-tuning[0].bandwidth * dt)
+    for entry in range(len(information)):
+        information[entry] *= pole**2
     add_gram(pattern, jacobian, weights, information)
     multiply_transposed(pattern, jacobian, weighted_errors, correction)
     encoder_weight = noise[0].encoder_noise ** -2

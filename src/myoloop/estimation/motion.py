@@ -3,7 +3,7 @@
 import math
 
 from myoloop.body.robot import Actuator, Robot
-from myoloop.jit import Records, kernel, records
+from myoloop.jit import Records, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
 
@@ -37,7 +37,7 @@ class Motion(Stage):
         _observe(self.tuning, self._constants, sensed, self._dt, self.muscles)
 
 
-@kernel
+@inner_kernel
 def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, motions: Records) -> None:
     pole = math.exp(-min(tuning[0].bandwidth * dt, 0.5))
     to_length, to_velocity = 1 - pole**3, 1.5 * (1 - pole**2) * (1 - pole) / dt

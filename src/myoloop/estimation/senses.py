@@ -5,8 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from myoloop.body.robot import Actuator, Robot
-from myoloop.jit import Record, Records, kernel, records
+from myoloop.body.robot import Actuator, Robot, series_stretch
+from myoloop.jit import Record, Records, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.signals import Readings
 from myoloop.stage import Stage
@@ -52,8 +52,8 @@ class Senses(Stage):
     """Keeps the last good value of every sensor, and reports the first that is stale or impossible.
 
     Attributes:
-        muscles: (M,) `length`, `tension`, `current`, `temperature` and `age`; `fresh` if they arrived this tick; `taut`
-            unless the wire may be slack; and `doubt`, the seconds until the length is trusted again.
+        muscles: (M,) `length`, `tension`, elastic `stretch`, `current`, `temperature` and `age`; `fresh` if they
+            arrived this tick; `taut` unless the wire may be slack; `doubt`, the seconds until the length is trusted.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -64,7 +64,8 @@ class Senses(Stage):
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._robot, self._dt = robot, dt
-        numbers = "length tension current temperature age doubt shortest longest last_seen slack_below length_slop tension_slop"
+        numbers = "length tension stretch current temperature age doubt last_seen "
+        numbers += "shortest longest slack_below length_slop tension_slop"
         self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut=bool, taut_wait=int)
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
@@ -104,7 +105,7 @@ class Senses(Stage):
         return f"{part}: " + _MESSAGES[Fault(code)].format_map(row)
 
 
-@kernel
+@inner_kernel
 def _screen(
     tuning: Records,
     muscles: Records,
@@ -128,7 +129,7 @@ def _screen(
     return first, where
 
 
-@kernel
+@inner_kernel
 def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float, dt: float) -> Fault:
     """Every test is written so that NaN fails it."""
     good.age += dt
@@ -152,7 +153,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION
-    good.tension = reading.tension
+    good.tension, good.stretch = reading.tension, series_stretch(muscle, reading.tension)
     good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
     good.taut = good.taut_wait == 0
     if not abs(reading.current) <= 2.0 * (muscle.max_current if muscle.actuator == Actuator.WINCH else 1.0):
@@ -167,7 +168,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     return Fault.NONE
 
 
-@kernel
+@inner_kernel
 def _screen_encoder(joint: Record, reading: Record, good: Record, max_age: float, dt: float) -> Fault:
     good.age += dt
     good.fresh = False

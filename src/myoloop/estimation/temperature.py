@@ -6,7 +6,7 @@ import numpy as np
 
 from myoloop.body.heat import heat_rates, winding_resistance
 from myoloop.body.robot import Actuator, Robot
-from myoloop.jit import Records, kernel, records
+from myoloop.jit import Records, inner_kernel, records
 from myoloop.stage import Stage
 
 _TOLERANCE = 0.15  # of the thermal constants
@@ -38,7 +38,7 @@ class Temperature(Stage):
         _warm(self._worst, sensed, self._dt, self.motors)
 
 
-@kernel
+@inner_kernel
 def _warm(winches: Records, sensed: Records, dt: float, motors: Records) -> None:
     for index, winch in enumerate(winches):
         if winch.actuator != Actuator.WINCH:
