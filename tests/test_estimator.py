@@ -13,7 +13,7 @@ def test_it_is_the_printed_filter_with_fading_memory():
     """The oracle is Eqs. 9–15 in covariance form, with dense M×M inverses."""
     model, dt, random = robot("humanoid"), 1e-3, np.random.default_rng(0)
     estimator = JointEstimator(model, dt)
-    sensed = records(len(model.muscles), "length tension stretch age", fresh=bool, taut=bool)
+    sensed = records(len(model.muscles), "length tension stretch age taut", fresh=bool)
     encoders = records(len(model.joints), "position age", fresh=bool)
     identity, pole = np.eye(len(model.joints)), math.exp(-80 * dt)
     scale, rate = model.muscles["elastic_scale"], model.muscles["elastic_rate"]

@@ -72,6 +72,15 @@ def test_one_source_owns_a_muscle_at_a_time():
     rig.send(Tensions(["biceps"], 20, source="learner"))
 
 
+def test_a_replaced_trajectory_gives_up_its_claim():
+    rig = Rig()
+    rig.send(JointTrajectory.to({"elbow": 1, "shoulder_pitch": 1}, 60))
+    rig.move(0.5, elbow=0.5)
+    rig.send(Tensions(["brachialis"], 20, source="learner"))
+    with pytest.raises(Refused, match="biceps belongs"):  # it also crosses the shoulder, which is still moving
+        rig.send(Tensions(["biceps"], 20, source="learner"))
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -85,8 +94,9 @@ def test_a_handover_causes_no_jump(command):
     rig = Rig("pendulum.yaml")
     before = rig.record(1, streaming=Lengths(BOTH, [0.275, 0.295], stiffness=10_000))
     rig.send(command)
-    currents = np.concatenate([before.current[-1:], rig.record(0.2).current])
-    assert np.abs(np.diff(currents, axis=0)).max() < 0.1  # A; without the blend these step by 1 to 4 A
+    after = rig.record(0.4)
+    assert np.abs(after.current[:10] - before.current[-1]).max() < 0.1  # A
+    assert np.abs(np.diff(after.tension, axis=0)).max() < 2  # N in a tick
 
 
 @pytest.mark.parametrize(

@@ -54,10 +54,10 @@ def test_a_later_start_is_waited_for():
 def test_any_stream_of_goals_gives_a_smooth_reference_within_limits(goals):
     reference, now, pieces = Reference(robot("pendulum.yaml"), DT), 0.0, []
     for goal, duration, wait in goals:
-        end, _ = follow(reference, now, [duration], [[goal]])
+        follow(reference, now, [duration], [[goal]])
         pieces.append(play(reference, now, wait))
         now += len(pieces[-1]) * DT
-    position, velocity, _ = np.concatenate([*pieces, play(reference, now, max(end - now, 0) + 0.3)]).T
+    position, velocity, _ = np.concatenate([*pieces, play(reference, now, max(reference.ends[0] - now, 0) + 0.3)]).T
     assert position[-1] == pytest.approx(goal)
     assert np.abs(position).max() <= 1.2
     assert np.abs(np.diff(position)).max() / DT <= 4 * 1.1

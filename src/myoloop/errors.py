@@ -1,6 +1,7 @@
 """The errors that myoloop raises on purpose. Each message names what was wrong, and why."""
 
 import difflib
+import functools
 from collections.abc import Iterable
 
 
@@ -22,10 +23,12 @@ class BackendError(MyoloopError):
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and what might have been meant."""
-    known = list(known)
+    return f"unknown {kind} {name!r:.100}; {_hint(str(name)[:100], tuple(known))}"
+
+
+@functools.lru_cache(maxsize=64)  # a stream repeats its mistake, and the search takes longer than a tick
+def _hint(name: str, known: tuple[str, ...]) -> str:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    if close := difflib.get_close_matches(str(name).lower()[:100], by_lower_case, n=1):
-        hint = f"did you mean {by_lower_case[close[0]]!r}?"
-    else:
-        hint = "known: " + (", ".join(known[:12]) or "none") + (", ..." if len(known) > 12 else "")
-    return f"unknown {kind} {name!r}; {hint}"
+    if close := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"did you mean {by_lower_case[close[0]]!r}?"
+    return "known: " + (", ".join(known[:12]) or "none") + (", ..." if len(known) > 12 else "")

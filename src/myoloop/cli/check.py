@@ -9,8 +9,10 @@ import numpy as np
 from rich.console import Console
 from rich.table import Column, Table
 
+from myoloop.backends import default_backend
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import Actuator, JointDrive, Robot
+from myoloop.control.controller import Controller
 from myoloop.control.holding import Hold, sample_postures, try_to_hold
 from myoloop.control.moment_arms import idle_muscles, length_jumps
 from myoloop.errors import InputError
@@ -37,9 +39,10 @@ def run(args: argparse.Namespace) -> int:
     if args.seed < 0:
         raise InputError(f"--seed must be at least 0, not {args.seed}")
     robot = load_robot(args.robot)
+    Controller(robot, dt=1e-3)  # which checks the file's `control` section
     console = Console(markup=False, emoji=False, highlight=False)  # users' names are plain text
     console.print(_summary(robot), style="bold")
-    for note in robot.import_notes:
+    for note in filter(None, [*robot.import_notes, default_backend(robot)[1]]):
         console.print(f"Note: {note}", soft_wrap=True)
 
     plot = args.output or Path("results", re.sub(r"[^\w-]", "_", robot.name) + "-moment-arms.png")

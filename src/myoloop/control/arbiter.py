@@ -102,9 +102,11 @@ class Arbiter(Stage):
         self._next_expiry[0] = min(self._next_expiry[0], self.until[muscles[0]])
         return bool(is_handover.any())
 
-    def reserve(self, muscles: Ints, source: str, until: float) -> None:
-        """Keep the muscles for a source's trajectory."""
-        self.owners[muscles], self.until[muscles] = source, np.maximum(self.until[muscles], until)
+    def reserve(self, muscles: Ints, source: str, joint_ends: Floats) -> None:
+        """Keep the muscles for a source, each until the trajectories of all the joints that it crosses have ended."""
+        layout, until = self._robot.layout, np.full(len(self.until), -np.inf)
+        np.maximum.at(until, layout.rows, joint_ends[layout.columns])
+        self.owners[muscles], self.until[muscles] = source, until[muscles]
 
     def direct(self) -> Bools:
         """(M,) which muscles are commanded themselves, and not through the joints."""

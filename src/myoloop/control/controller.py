@@ -168,17 +168,12 @@ class Controller:
             stage.restore({key.partition("/")[2]: array for key, array in state.items() if key.startswith(f"{name}/")})
 
     def _control(self) -> None:
-        setpoints, stiffness, sensed, motions = (
-            self.arbiter.setpoints,
-            self.stiffness,
-            self.senses.muscles,
-            self.motion.muscles,
-        )
+        setpoints, stiffness = self.arbiter.setpoints, self.stiffness
+        sensed, motions = self.senses.muscles, self.motion.muscles
         if (expired := self.arbiter.expired(self.time)) is not None:
             self._hold_posture(expired)
-            self._report(
-                "warning", f"commands from source {str(self.arbiter.owners[expired[0]])!r} stopped coming: holding"
-            )
+            source = str(self.arbiter.owners[expired[0]])
+            self._report("warning", f"commands from source {source!r} stopped coming: holding")
         self.reference.update(self.time)
         self.posture.update(self.reference.motion, stiffness.posture_stiffness, setpoints, self.drive.servos)
         stiffness.update(setpoints, sensed, motions, self._is_handover)
@@ -186,10 +181,9 @@ class Controller:
         self._is_handover = False
 
     def _take_up_slack(self) -> None:
+        sensed, motions, stiffness = self.senses.muscles, self.motion.muscles, self.stiffness
         try:
-            if self.take_up.update(
-                self.senses.muscles, self.motion.muscles, self.stiffness.bandwidth, self.stiffness.force
-            ):
+            if self.take_up.update(sensed, motions, stiffness.bandwidth, stiffness.force):
                 self._activate()
         except SlackWire as failure:
             self._stop(str(failure))
@@ -198,9 +192,8 @@ class Controller:
         is_lowering, stiffness = self.phase is Phase.LOWERING, self.stiffness
         if is_lowering:
             self.drive.servos += (self.senses.joints["position"] - self.drive.servos) * self.dt / _SERVO_LOWERING_TIME
-        if self.brake.update(
-            self.senses.muscles, self.motion.muscles, stiffness.bandwidth, is_lowering, stiffness.force
-        ):
+        sensed, motions = self.senses.muscles, self.motion.muscles
+        if self.brake.update(sensed, motions, stiffness.bandwidth, is_lowering, stiffness.force):
             self.phase, self.drive.muscles[:], self.supervisor.limited[:] = Phase.DISABLED, 0.0, 0
             self._report("info", "the limb rests, and the motors are off")
 
@@ -265,17 +258,17 @@ class Controller:
         waypoints = waypoints.still_ahead(start, self.time)
         if len(direct := muscles[self.arbiter.direct()[muscles]]):
             self._hold_posture(direct)
-        end, delay = self.reference.follow(waypoints, start, self.time)
-        self.arbiter.reserve(muscles, source, end)
+        delay = self.reference.follow(waypoints, start, self.time)
+        self.arbiter.reserve(muscles, source, self.reference.ends)
         if delay > 0.1 and waypoints.times[0] > 0:
             self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the joints' speed limits")
 
     def _hold_posture(self, muscles: Ints, joints: Ints | None = None) -> None:
         """Hand muscles back to the posture, with their joints' reference starting from where the body is."""
-        layout, estimator = self.robot.layout, self.estimator
+        layout = self.robot.layout
         joints = _linked(muscles, layout.rows, layout.columns) if joints is None else joints
         self.arbiter.free(muscles)
-        self.reference.hold(joints, estimator.position, estimator.velocity, self.time)
+        self.reference.hold(joints, self.estimator.position)
         self.posture.restart()
         self._is_handover = True
 
@@ -291,8 +284,6 @@ class Controller:
             self.take_up.begin()
 
     def _activate(self) -> None:
-        if self.phase is Phase.DISABLED:
-            self.estimator.velocity[:] = 0.0  # it is only the first readings pulling the estimate into place
         self.phase = Phase.ACTIVE
         self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))
         self._report("info", "enabled, and holding the present posture")

@@ -31,17 +31,19 @@ class Reference(Stage):
 
     Attributes:
         motion: (3, N) the position, velocity and acceleration wanted.
+        ends: (N,) when each joint's trajectory reaches its last waypoint.
     """
 
     name = "trajectory"
     declaration = ReferenceSettings
-    saved = ("motion", "_plan_of")
+    saved = ("motion", "ends", "_plan_of")
 
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._joints, self._dt = robot.joints, dt
         self.motion = np.zeros((3, len(robot.joints)))
         self.motion[0] = robot.home
+        self.ends = np.full(len(robot.joints), -np.inf)
         self._plan_of = np.full(len(robot.joints), _NO_PLAN)
         self._plans: dict[int, Plan] = {}
 
@@ -49,23 +51,22 @@ class Reference(Stage):
     def is_moving(self) -> bool:
         return bool(self._plans)
 
-    def follow(self, waypoints: Waypoints, start: float | None, now: float) -> tuple[float, float]:
-        """Begin a trajectory. Return when it will end, and by how long the limits delay it."""
+    def follow(self, waypoints: Waypoints, start: float | None, now: float) -> float:
+        """Begin a trajectory. Return by how long the limits delay it, in s."""
         joints, times, knots = waypoints
         start = now if start is None else start
         times = start + times
         plan = Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, start, now, self._dt))
-        self._adopt(plan)
-        return plan.times[-2], plan.times[-2] - times[-1]
+        number = max(self._plans, default=0) + 1
+        self._plans[number] = plan
+        self._plan_of[joints], self.ends[joints] = number, plan.times[-2]
+        return plan.times[-2] - times[-1]
 
-    def hold(self, joints: Ints, position: Floats, velocity: Floats, now: float) -> None:
-        """Forget these joints' goals, and bring them to rest from where they really are."""
-        limit, duration = self._joints["max_speed"][joints], self.tuning["ramp_time"][0]
-        self.motion[:, joints] = position[joints], np.clip(velocity[joints], -limit, limit), 0 * limit
-        knots = np.zeros((2, len(joints), 3))
-        knots[0] = self.motion[:, joints].T
-        knots[1, :, 0] = knots[0, :, 0] + knots[0, :, 1] * duration / 2
-        self._adopt(Plan(joints, np.array([now, now + duration]), knots))
+    def hold(self, joints: Ints, position: Floats) -> None:
+        """Forget these joints' goals, and want them still where they are."""
+        self.motion[:, joints] = 0.0
+        self.motion[0, joints] = position[joints]
+        self._plan_of[joints], self.ends[joints] = _NO_PLAN, -np.inf
 
     def update(self, now: float) -> None:
         finished = [
@@ -74,6 +75,7 @@ class Reference(Stage):
             if not _sample(self.tuning, self._joints, *plan, number, self._plan_of, now, self.motion)
         ]
         for number in finished:
+            self._plan_of[self._plan_of == number] = _NO_PLAN
             del self._plans[number]
 
     def save(self) -> State:
@@ -84,11 +86,6 @@ class Reference(Stage):
         super().restore(state)
         numbers = [int(key.removesuffix(".times")) for key in state if key.endswith(".times")]
         self._plans = {number: Plan(*(state[f"{number}.{part}"] for part in Plan._fields)) for number in numbers}
-
-    def _adopt(self, plan: Plan) -> None:
-        number = int(self._plan_of.max()) + 1
-        self._plans[number] = plan
-        self._plan_of[plan.joints] = number
 
 
 @kernel

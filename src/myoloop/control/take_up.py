@@ -1,6 +1,5 @@
 """Taking up slack after `Enable`. Until the wires are taut, their lengths say nothing of the posture."""
 
-
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction
 from myoloop.jit import Floats, Records, kernel, records

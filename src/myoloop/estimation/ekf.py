@@ -117,11 +117,11 @@ def _compare(
         seen, variance = sensed[index], length_variance
         if muscle.actuator == Actuator.WINCH:
             variance += (tension_noise / elastic_stiffness(muscle, seen.tension)) ** 2
-        if seen.fresh and seen.taut:
+        if seen.fresh and seen.taut > 0.0:
             error = seen.length + seen.stretch - lengths[index]
             for entry in span(row_start, index):
                 error += seen.age * jacobian[entry] * velocity[np.uint64(columns[entry])]
-            weights[index] = 1.0 / variance
+            weights[index] = seen.taut / variance
             errors[index] = weights[index] * error
         else:
             weights[index], errors[index] = 0.0, 0.0

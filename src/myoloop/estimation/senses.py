@@ -53,7 +53,8 @@ class Senses(Stage):
 
     Attributes:
         muscles: (M,) `length`, `tension`, elastic `stretch`, `current`, `temperature` and `age`; `fresh` if they
-            arrived this tick; `taut` unless the wire may be slack; `doubt`, the seconds until the length is trusted.
+            arrived this tick; `taut`, from 0 if the wire may be slack to 1; `doubt`, the seconds until the length is
+            trusted.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -64,9 +65,9 @@ class Senses(Stage):
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._robot, self._dt = robot, dt
-        numbers = "length tension stretch current temperature age doubt last_seen "
+        numbers = "length tension stretch current temperature age taut doubt last_seen "
         numbers += "shortest longest slack_below length_slop tension_slop"
-        self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut=bool, taut_wait=int)
+        self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut_wait=int)
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
         threshold = np.minimum(4 * robot.sensors.tension_noise, robot.min_tension / 2)
@@ -155,7 +156,9 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
         return Fault.TENSION
     good.tension, good.stretch = reading.tension, series_stretch(muscle, reading.tension)
     good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
-    good.taut = good.taut_wait == 0
+    # Gradual, or on a worn body the estimate would jump each time a wire dropped out of it.
+    share = 1.0 if reading.tension >= 2.0 * good.slack_below else reading.tension / good.slack_below - 1.0
+    good.taut = 0.0 if good.taut_wait else share
     if not abs(reading.current) <= 2.0 * (muscle.max_current if muscle.actuator == Actuator.WINCH else 1.0):
         return Fault.CURRENT
     good.current = reading.current

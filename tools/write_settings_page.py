@@ -1,0 +1,64 @@
+"""Print the page docs/settings.md, from the settings' declarations."""
+
+from collections.abc import Iterator
+
+import myoloop
+from myoloop.body import robot_file
+from myoloop.body.hill import Hill
+from myoloop.body.winch import Winch
+from myoloop.settings import Settings, declared
+
+INTRODUCTION = """# Settings
+
+Every key of a [robot file](robots.md), and every setting of the controller. The defaults are myoloop's own, except the
+Hill muscle's curves. `tools/write_settings_page.py` writes this page from the declarations that check the files.
+"""
+FILE_SECTIONS = {
+    "Top level": robot_file.RobotFile,
+    "`end_effector`": robot_file.Anchor,
+    "`joints.NAME`": robot_file.Joint,
+    "`wraps.NAME`": robot_file.Wrap,
+    "`muscles.NAME`": robot_file.Muscle,
+    "A step of `muscles.NAME.path`": robot_file.PathStep,
+    "`winch`": Winch,
+    "`hill`": Hill,
+    "`sensors`": robot_file.Sensors,
+}
+CONTROLLER = """## Controller
+
+Set these under `control: {STAGE: {KEY: VALUE}}` in a robot file. Change them while the robot runs with the ROS
+parameter `STAGE.KEY`, or with `Tune(STAGE, {KEY: VALUE})` in Python.
+"""
+
+
+def shown(default: object) -> str:
+    if isinstance(default, bool):
+        return str(default).lower()
+    if isinstance(default, tuple):
+        return f"[{', '.join(map(shown, default))}]"
+    return f"{default:g}" if isinstance(default, int | float) else ""
+
+
+def table(title: str, group: type[Settings]) -> Iterator[str]:
+    yield f"### {title}\n\n| Key | Default | Unit | Range | Meaning |\n|---|---|---|---|---|"
+    for name, field in group.model_fields.items():
+        unit, description, low, high = declared(group, name)
+        default = "required" if field.is_required() else shown(field.default)
+        span = "" if low is None or high is None else f"{low:g} to {high:g}"
+        yield f"| `{name}` | {default} | {unit} | {span} | {description} |"
+    yield ""
+
+
+def page() -> str:
+    lines = [INTRODUCTION, "## Robot file\n"]
+    for title, group in FILE_SECTIONS.items():
+        lines += table(title, group)
+    lines.append(CONTROLLER)
+    for name, stage in myoloop.Controller(myoloop.load_robot("arm"), 1e-3).stages.items():
+        if stage.declaration.model_fields:
+            lines += table(f"`{name}`", stage.declaration)
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(page(), end="")
