@@ -34,7 +34,7 @@ MUSCLES = {
     "up": {"pulleys": {"lift": -0.02}},
     "down": {"pulleys": {"lift": 0.02}},
 }
-WEAK = MUSCLES | {"up": MUSCLES["up"] | {"winch": {"max_tension": 200}}}
+WEAK = MUSCLES | {"up": MUSCLES["up"] | {"winch": {"max_tension": 200, "tension_margin": 0}}}
 
 
 @pytest.fixture(autouse=True)

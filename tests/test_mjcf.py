@@ -27,6 +27,34 @@ def test_imported_muscles_are_about_as_strong_as_mujocos_own():
         assert np.abs(error).max() < 0.2
 
 
+def edited(folder, old, new):
+    (folder / "robot.xml").write_text((ROBOTS / "assorted.xml").read_text().replace(old, new))
+    return folder / "robot.xml"
+
+
+@pytest.mark.parametrize(("gear", "controls"), [(100, (0, 1)), (-100, (0, 1)), (100, (-1, 0)), (-50, (-2, 0))])
+def test_a_tendon_drive_keeps_its_direction_and_strength(tmp_path, gear, controls):
+    drive = f'tendon="straighten" gear="{gear}" ctrlrange="{controls[0]} {controls[1]}"/>'
+    path = edited(tmp_path, 'tendon="straighten"/>', drive)
+    model, original = load_robot(path), mujoco.MjModel.from_xml_path(str(path))
+    data = mujoco.MjData(original)
+    data.actuator("straighten").ctrl = sum(controls)
+    mujoco.mj_forward(original, data)
+    muscle, knee = model.muscle_names.index("straighten"), model.joint_names.index("knee")
+    torque = -model.muscle_jacobian(model.home)[muscle, knee] * model.max_tension[muscle]
+    assert torque == pytest.approx(data.joint("knee").qfrc_actuator[0])
+
+
+def test_a_followers_stops_limit_its_leader(tmp_path):
+    model = load_robot(edited(tmp_path, 'name="toe" axis', 'name="toe" range="-1 0.275" axis'))
+    assert model.joint_limits[model.joint_names.index("knee")] == pytest.approx([-1, 0.5], abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["osl/myolegs_osl.xml", "finger/motorfinger_v0.xml"])
+def test_myo_sims_older_files_load(name):
+    assert load_robot(myo_sim.MODELS_DIR / "legacy" / name).muscle_names
+
+
 def test_what_is_left_out_is_listed():
     notes = "\n".join(robot("assorted.xml").import_notes)
     assert "actuator spinner is left out" in notes

@@ -22,6 +22,10 @@ MUSCLES = "muscles:\n  raise: {pulleys: {swing: -0.04}}\n"
         (MUSCLES + "joints: {Swing: {home: 1}}", "unknown joint 'Swing'; did you mean 'swing'"),
         (MUSCLES + "end_effector: {link: hand}", "end_effector.link: unknown link 'hand'"),
         (MUSCLES + "format: 2\nnew_key: 1", "format 2 needs a newer myoloop"),
+        (MUSCLES + "mirror: {lft_: right_}", "mirror.lft_: no joint, wrap or muscle"),
+        (MUSCLES + "floating_base: true", "no free or floating joint"),
+        (MUSCLES + "winch: {max_tension: 90}\nhill: {peak_force: 90}", "hill: no muscle uses it"),
+        ("muscles: {m: {pulleys: {swing: 0.04}, hill: }}", "muscles.m.hill.peak_force: is required"),
         ("muscles: {m: {pulleys: {swing: 40}}}", "muscles.m.pulleys.swing: .*millimetres"),
         ("muscles: {m: {pulleys: {swing: 0.04}, hill: {}}}", "muscles.m.hill.peak_force: is required"),
         ("muscles: {m: {path: [{link: base}]}}", "at least two points"),
@@ -54,6 +58,53 @@ def test_a_broken_skeleton_names_its_own_file(tmp_path):
     (tmp_path / "robot.yaml").write_text("skeleton: bones.urdf")
     with pytest.raises(InputError, match=r"bones\.urdf: mismatched tag: line 1"):
         load_robot(tmp_path / "robot.yaml")
+
+
+def edited_pendulum(folder, old, new, extra=""):
+    (folder / "bones.urdf").write_text((ROBOTS / "pendulum.urdf").read_text().replace(old, new))
+    (folder / "robot.yaml").write_text(f"skeleton: bones.urdf\n{MUSCLES}{extra}")
+    return load_robot(folder / "robot.yaml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('lower="-1.5" upper="1.5"', 'lower="1.5" upper="-1.5"', "joint swing: its <limit> must rise"),
+        ("1.5", "90", "looks like degrees"),
+        ('parent link="base"', 'parent link="bse"', "unknown parent link 'bse'; did you mean 'base'"),
+        ('<link name="base"/>', '<link name="base"/><link name="stray"/>', "no joint connects the links base and"),
+    ],
+)
+def test_a_mistake_in_a_urdf_is_named(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        edited_pendulum(tmp_path, old, new)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "limits"),
+    [
+        ('lower="-1.5" ', "", [0, 1.5]),
+        ("<dynamics", '<safety_controller soft_lower_limit="-1" soft_upper_limit="9"/><dynamics', [-1, 1.5]),
+    ],
+)
+def test_a_urdfs_limits_are_read_as_its_specification_says(tmp_path, old, new, limits):
+    assert edited_pendulum(tmp_path, old, new).joint_limits.tolist() == [limits]
+
+
+def test_a_misspelt_element_or_argument_is_not_passed_over(tmp_path):
+    assert "did you mean 'origin'" in edited_pendulum(tmp_path, "<origin", "<orgin").import_notes[0]
+    with pytest.raises(InputError, match="`xacro_args` gives 'mas'"):
+        edited_pendulum(tmp_path, "", "", "xacro_args: {mas: 3}")
+
+
+def test_xacro_finds_its_package_and_takes_arguments(tmp_path):
+    package, namespace = tmp_path / "my_robot", 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
+    package.mkdir()
+    (package / "parts.xacro").write_text((ROBOTS / "pendulum.urdf").read_text().replace('"1"', '"$(arg mass)"'))
+    include = '<xacro:include filename="$(find my_robot)/parts.xacro"/>'
+    (package / "top.xacro").write_text(f'<robot name="r" {namespace}>{include}</robot>')
+    (package / "robot.yaml").write_text("skeleton: top.xacro\nxacro_args: {mass: 3}\n" + MUSCLES)
+    assert load_robot(package / "robot.yaml").gravity_torque([0.5]) == pytest.approx(3 * 9.81 * 0.2 * np.sin(0.5))
 
 
 def test_a_file_as_windows_saves_it_gives_the_same_robot(tmp_path):

@@ -20,6 +20,7 @@ _FEATURES = {
     "tendon armature": ["tendon_armature"],
     "gravity compensation": ["body_gravcomp"],
     "explicit contact pairs": ["npair"],
+    "mocap bodies": ["nmocap"],
     "deformable bodies": ["nflex"],
     "MuJoCo plugins": ["nplugin"],
 }

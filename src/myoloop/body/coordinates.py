@@ -13,10 +13,11 @@ from numpy.polynomial import Polynomial
 from scipy.spatial.transform import Rotation
 
 from myoloop.errors import InputError
-from myoloop.jit import Floats, Records, inner_kernel
+from myoloop.jit import Floats, Ints, Records, inner_kernel
 
 _SCALAR = np.dtype([("qpos", int), ("coordinate", int), ("entry", int)], align=True)
 _ENTRY = np.dtype([("dof", int), ("coordinate", int)], align=True)
+_GIVE = 0.02  # rad, or a tenth as many m, by which a fitted coupling may pass its follower's stops
 _UNLIMITED_TURN = math.pi
 _UNLIMITED_TRAVEL = 1.0  # m
 
@@ -46,6 +47,8 @@ class Coordinates:
             leader, polynomial = self._follow(joint)
             coordinate = self.joint_ids.index(leader) if leader >= 0 else 0
             self._add_scalar(model.jnt_qposadr[joint], model.jnt_dofadr[joint], coordinate, polynomial)
+            if leader >= 0 and model.jnt_limited[joint]:
+                self._narrow(coordinate, joint, polynomial)
 
         self.entries = np.array(self._entries, _ENTRY)  # where T is not zero
         self.scalars = np.array(self._scalars, _SCALAR)
@@ -100,6 +103,15 @@ class Coordinates:
         self._rotations.append((qpos, first, len(self._entries)))
         self._entries += [(dof + row, first + column) for row in range(3) for column in range(3)]
 
+    def _narrow(self, coordinate: int, follower: int, polynomial: Polynomial) -> None:
+        """A leader can go no further than its follower's own stops let it."""
+        low, high = self._model.jnt_range[follower]
+        give = _GIVE * (1.0 if self._model.jnt_type[follower] == mujoco.mjtJoint.mjJNT_HINGE else 0.1)
+        grid = np.linspace(*self.hard_limits[coordinate], num=1001)
+        allowed = grid[(polynomial(grid) >= low - give) & (polynomial(grid) <= high + give)]
+        if 1 < len(allowed) < len(grid):
+            self.hard_limits[coordinate], self.is_limited[coordinate] = (allowed[0], allowed[-1]), True
+
     def _follow(self, joint: int) -> tuple[int, Polynomial]:
         """Compose a chain of couplings down to an independent joint, or to −1 for a locked one."""
         polynomial = Polynomial([0, 1])
@@ -111,10 +123,20 @@ class Coordinates:
         raise InputError(f"joint {self._model.joint(joint).name} is coupled to itself through a loop of couplings")
 
 
+def _couplings(model: mujoco.MjModel) -> Ints:
+    is_enabled = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_EQUALITY
+    return np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0.astype(bool) & is_enabled)
+
+
+def followers(model: mujoco.MjModel) -> list[int]:
+    """The joint that follows in each coupling."""
+    return model.eq_obj1id[_couplings(model)].tolist()
+
+
 def _leaders(model: mujoco.MjModel) -> dict[int, tuple[int, Polynomial]]:
     """Map each coupled joint to its leader and its polynomial: y − y₀ = p(x − x₀)."""
     leaders = {}
-    for index in np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0.astype(bool)):
+    for index in _couplings(model):
         follower, leader = int(model.eq_obj1id[index]), int(model.eq_obj2id[index])
         y0, x0 = model.qpos0[model.jnt_qposadr[[follower, leader]]]
         shifted = Polynomial([-x0, 1] if leader >= 0 else [0])

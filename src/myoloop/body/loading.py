@@ -1,6 +1,7 @@
 """From a name or a file to a `Robot`."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,7 @@ def load_robot(robot: str | os.PathLike[str]) -> Robot:
     path = BUILT_IN.get(str(robot), Path(robot).expanduser())
     source = Source(path)
     if path.suffix.lower() in (".yaml", ".yml"):
-        file = mirrored(source.validate(RobotFile, source.read_yaml()))
+        file = mirrored(source.validate(RobotFile, source.read_yaml()), source)
     elif path.suffix or path.is_file() or path.name.startswith("myo"):
         file = RobotFile(skeleton=path.name)
     else:
@@ -41,7 +42,9 @@ def load_robot(robot: str | os.PathLike[str]) -> Robot:
         except InputError:
             raise
         except ValueError as error:  # from MuJoCo's compiler
-            raise InputError(f"{path.parent / file.skeleton}: {' '.join(str(error).split())}") from None
+            cause = " ".join(str(error).split())
+            cause = re.sub(r",? line \d+", "", cause) if skeleton.urdf else cause  # it counts lines after xacro
+            raise InputError(f"{path.parent / file.skeleton}: {cause}") from None
     # myo-sim's models warn that they may not be saved, which we never do.
     loaded.import_notes.extend(f"MuJoCo warns: {text}" for text in dict.fromkeys(complaints) if "saved" not in text)
     return loaded
@@ -62,8 +65,11 @@ def _mujoco_warnings() -> Iterator[list[str]]:
 
 
 def _assemble(skeleton: Skeleton, file: RobotFile, source: Source) -> Robot:
-    imported, servos = import_actuators(skeleton)
-    joints = servos | {name: _merged(servos.get(name, Joint()), joint) for name, joint in file.joints.items()}
+    imported = import_actuators(skeleton)
+    merged = {name: _merged(skeleton.joints.get(name, Joint()), joint) for name, joint in file.joints.items()}
+    joints = skeleton.joints | merged
+    if file.xacro_args and skeleton.urdf is None:
+        raise source.error(("xacro_args",), "the skeleton is no xacro file")
     muscles = {name: Muscle() for name in imported} | file.muscles
     if not muscles:
         raise source.error((), "no muscles: list them under `muscles:` in a robot file, or use an MJCF with tendons")
@@ -81,7 +87,10 @@ def _assemble(skeleton: Skeleton, file: RobotFile, source: Source) -> Robot:
     layout = Layout(model, coordinates, np.array([model.tendon(name).id for name in tendon_names]))
     if not len(layout.columns):
         raise source.error(("muscles",), "no muscle crosses a joint")
-    joint_rows = joint_table(layout, joints, skeleton.max_speeds, coordinates.from_qpos(model.qpos0), source)
+    if file.floating_base and mujoco.mjtJoint.mjJNT_FREE.value not in model.jnt_type:
+        raise source.error(("floating_base",), "the skeleton has no free or floating joint")
+    joints = {name: joint for name, joint in joints.items() if name in coordinates.names or name in file.joints}
+    joint_rows = joint_table(layout, joints, coordinates.from_qpos(model.qpos0), source)
     at_home = Geometry(model, layout)
     at_home.update(joint_rows["home"].copy())
     for index, muscle in enumerate(muscles.values()):

@@ -3,15 +3,18 @@
 from typing import Any
 
 from myoloop.body.robot_file import RobotFile
+from myoloop.body.yaml_file import Source
 
 
-def mirrored(file: RobotFile) -> RobotFile:
+def mirrored(file: RobotFile, source: Source) -> RobotFile:
     """Add the other side's joints, wraps and muscles. An entry that the file spells out is kept.
 
     The skeleton must be symmetric in y, with mirrored postures at equal joint angles.
     """
     whole = file.model_dump(exclude_unset=True)
     for prefixes in file.mirror.items():
+        if not any(name.startswith(prefixes[0]) for name in (*file.joints, *file.wraps, *file.muscles)):
+            raise source.error(("mirror", prefixes[0]), "no joint, wrap or muscle has this prefix")
         for section in ("joints", "wraps", "muscles"):
             entries = whole.get(section, {})
             for name, entry in list(entries.items()):

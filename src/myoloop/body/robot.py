@@ -153,7 +153,7 @@ def series_stretch(muscle: Record, tension: float) -> float:
 def tension_range(muscle: Record, length: float, velocity: float) -> tuple[float, float]:
     """The least and the most tension in N that can be asked of a muscle. A Hill muscle's move with its length."""
     if muscle.actuator == Actuator.WINCH:
-        return muscle.min_tension, muscle.max_tension
+        return muscle.min_tension, muscle.working_tension
     passive, active = hill_forces(muscle, length, velocity)
     lower = max(passive, muscle.min_tension)
     return lower, max(lower, min(passive + active, muscle.max_tension))

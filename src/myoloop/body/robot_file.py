@@ -1,5 +1,6 @@
 """What a robot's YAML file may say."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -61,8 +62,18 @@ class Muscle(Settings):
     hill: dict[str, Any] | None = setting(None, "", "Makes it a Hill muscle; changes to the file's `hill`")
     effort_weight: float = setting(1.0, "", "Its entry in W₁: allocation spares a muscle with more", 1e-6, 1e6)
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _bare_actuator(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """`hill:` with nothing under it still chooses the actuator."""
+        if isinstance(given, dict):
+            given = given | {key: {} for key in ("winch", "hill") if given.get(key, {}) is None}
+        return validate(given)
+
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:
+        if "length" in self.model_fields_set and not self.pulleys:
+            raise ValueError("`length` goes with `pulleys`; a path has its own")
         if self.path and self.pulleys:
             raise ValueError("give `path` or `pulleys`, not both")
         if self.winch is not None and self.hill is not None:

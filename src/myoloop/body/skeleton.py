@@ -6,8 +6,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import mujoco
-import xacro
 
+from myoloop.body import urdf
+from myoloop.body.robot_file import Joint
 from myoloop.errors import InputError, unknown
 
 MAX_BYTES = 20_000_000
@@ -19,7 +20,7 @@ class Skeleton:
 
     spec: mujoco.MjSpec
     urdf: str | None = None  # the expanded text, if that is what it came from
-    max_speeds: dict[str, float] = field(default_factory=dict)
+    joints: dict[str, Joint] = field(default_factory=dict)  # what its file says of limits and servos
     notes: list[str] = field(default_factory=list)  # what could not be carried over
 
 
@@ -30,16 +31,20 @@ def read_skeleton(path: Path, xacro_args: Mapping[str, object]) -> Skeleton:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES:,} bytes")
-        root = ElementTree.parse(path).getroot().tag
-        if root == "mujoco":
-            return Skeleton(mujoco.MjSpec.from_file(str(path)))
-        if root != "robot":
+        with path.open("rb") as file:
+            root = next(ElementTree.iterparse(file, ["start"]))[1].tag  # MuJoCo reads files that are not strictly XML
+        if root == "robot":
+            robot, notes = urdf.expanded(path, xacro_args), list[str]()
+            text, joints = ElementTree.tostring(robot, encoding="unicode"), urdf.joint_limits(robot)
+            return Skeleton(urdf.to_spec(robot, notes), text, joints, notes)
+        if root != "mujoco":
             raise InputError(f"the root element is <{root}>, not <robot> or <mujoco>")
-        mappings = {name: str(value) for name, value in xacro_args.items()}
-        return _read_urdf(ElementTree.fromstring(xacro.process_file(str(path), mappings=mappings).toxml()), path.parent)
+        if path.suffix != ".xml":
+            raise InputError("MuJoCo reads an MJCF file only if its name ends in .xml")
+        return Skeleton(mujoco.MjSpec.from_file(str(path)))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, RecursionError, ElementTree.ParseError, xacro.XacroException) as error:
+    except (ValueError, RecursionError, ElementTree.ParseError) as error:
         raise InputError(f"{path}: {str(error).strip()}") from None
 
 
@@ -52,54 +57,3 @@ def _read_myo_sim(name: str) -> Skeleton:
         return Skeleton(myo_sim.load_spec(name))
     except ValueError:
         raise InputError(unknown("myo-sim model", name, ["myoarm", "myohand", "myolegs", "myofullbody"])) from None
-
-
-def _read_urdf(robot: ElementTree.Element, folder: Path) -> Skeleton:
-    meshes = {mesh: _find_mesh(mesh.get("filename", ""), folder) for mesh in robot.iterfind("link/*/geometry/mesh")}
-    for mesh, found in meshes.items():
-        if found:
-            mesh.set("filename", found.as_uri())
-    urdf = ElementTree.tostring(robot, encoding="unicode")
-
-    notes = []
-    for link in robot.iterfind("link"):
-        for shape in list(link):
-            if (used := shape.find("geometry/mesh")) is None:
-                continue
-            if (found := meshes[used]) and found.suffix.lower() in (".stl", ".obj"):
-                used.set("filename", str(found))
-            else:
-                link.remove(shape)
-                cause = "only STL and OBJ are read" if found else "not found"
-                notes.append(f"{shape.tag} mesh {used.get('filename')} of link {link.get('name')} is left out: {cause}")
-    for tag in ("transmission", "gazebo", "ros2_control"):
-        if count := len(robot.findall(tag)):
-            notes.append(f"{count} <{tag}> elements are not used")
-
-    extension = _child(robot, "mujoco")
-    _child(extension, "compiler").attrib.update(discardvisual="false", fusestatic="false", strippath="false")
-    spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, encoding="unicode"))
-    for geom in spec.geoms:
-        geom.conaffinity = 0  # as in Gazebo, a robot's links do not collide with each other
-    speeds = {
-        joint.get("name", ""): float(limit.get("velocity", 0))
-        for joint in robot.iterfind("joint")
-        if (limit := joint.find("limit")) is not None
-    }
-    return Skeleton(spec, urdf, {name: speed for name, speed in speeds.items() if speed > 0}, notes)
-
-
-def _child(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
-    found = parent.find(tag)
-    return ElementTree.SubElement(parent, tag) if found is None else found
-
-
-def _find_mesh(uri: str, folder: Path) -> Path | None:
-    """Resolve a mesh's name. A `package://` is looked for in and beside the folders above the URDF."""
-    if uri.startswith("package://"):
-        inside = uri.removeprefix("package://")
-        above = [folder.resolve(), *folder.resolve().parents]
-        candidates = [parent / inside for parent in above] + [parent / inside.partition("/")[2] for parent in above]
-    else:
-        candidates = [folder / uri.removeprefix("file://")]
-    return next((candidate.resolve() for candidate in candidates if candidate.is_file()), None)

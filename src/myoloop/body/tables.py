@@ -1,6 +1,5 @@
 """Laying out a robot's joints and muscles as the tables that kernels read."""
 
-import math
 from typing import Any
 
 from myoloop.body.geometry import Layout
@@ -13,12 +12,11 @@ from myoloop.errors import unknown
 from myoloop.jit import Floats, Records, records
 
 _DEFAULT_SPEED = 3.0  # rad/s
+_MOST_RADIANS = 20.0
 _JOINT_NUMBERS = ("torque_weight", "servo_stiffness", "servo_torque")
 
 
-def joint_table(
-    layout: Layout, given: dict[str, Joint], speeds: dict[str, float], zero: Floats, source: Source
-) -> Records:
+def joint_table(layout: Layout, given: dict[str, Joint], zero: Floats, source: Source) -> Records:
     """Return one row per independent joint. `zero` is the skeleton's own reference posture."""
     coordinates = layout.coordinates
     for name in given.keys() - {*coordinates.names}:
@@ -31,8 +29,10 @@ def joint_table(
         joint, (stop_low, stop_high) = given.get(name, Joint()), coordinates.hard_limits[index]
         lower, upper = joint.range or (stop_low, stop_high)
         home = min(max(zero[index], lower), upper) if joint.home is None else joint.home
-        in_degrees = coordinates.is_angle[index] and max(abs(lower), abs(upper), abs(home)) > 2 * math.pi
-        hint = "; angles are in radians, and this looks like degrees" if in_degrees else ""
+        if coordinates.is_angle[index] and max(abs(lower), abs(upper)) > _MOST_RADIANS:
+            cause = f"[{lower:g}, {upper:g}] looks like degrees; give radians, within ±{_MOST_RADIANS:g}"
+            raise source.error(("joints", name, "range"), cause)
+        hint = "; angles are in radians" if coordinates.is_angle[index] else ""
         past_stops = coordinates.is_limited[index] and (lower < stop_low - 1e-9 or upper > stop_high + 1e-9)
         if joint.range and (lower >= upper or past_stops):
             cause = f"must rise, within the skeleton's [{stop_low:.6g}, {stop_high:.6g}]{hint}"
@@ -43,11 +43,12 @@ def joint_table(
         if joint.drive == "muscles" and not is_crossed:
             raise source.error(("joints", name, "drive"), "no muscle crosses this joint")
         drive = JointDrive[(joint.drive or ("muscles" if is_crossed else "passive")).upper()]
-        if drive == JointDrive.SERVO and coordinates.joint_ids.count(coordinates.joint_ids[index]) > 1:
-            raise source.error(("joints", name, "drive"), "a servo needs a revolute or prismatic joint")
+        is_part = coordinates.joint_ids.count(coordinates.joint_ids[index]) > 1
+        if is_part and (drive == JointDrive.SERVO or joint.model_fields_set & {"spring_stiffness", "spring_rest"}):
+            raise source.error(("joints", name), "a servo or a spring needs a revolute or prismatic joint")
         row["drive"], row["encoder"] = drive, joint.encoder or drive == JointDrive.SERVO
         row["lower"], row["upper"], row["home"] = lower, upper, home
-        row["max_speed"] = joint.max_speed or speeds.get(name, _DEFAULT_SPEED)
+        row["max_speed"] = joint.max_speed or _DEFAULT_SPEED
         for number in _JOINT_NUMBERS:
             row[number] = getattr(joint, number)
         if drive != JointDrive.MUSCLES:
@@ -61,8 +62,8 @@ def muscle_table(
     """Return one row per muscle. A muscle's own settings outrank the file's, which outrank those imported."""
     source.validate(Winch, file.winch, ("winch",))
     source.validate(Hill, {"peak_force": 1.0} | file.hill, ("hill",))
-    names = (*Winch.model_fields, *Winch().at_the_wire(), *Hill.model_fields, "effort_weight", "guide_friction")
-    table = records(len(muscles), actuator=int, **dict.fromkeys(names, float))
+    names = " ".join([*Winch.model_fields, *Winch().at_the_wire(), *Hill.model_fields])
+    table = records(len(muscles), f"{names} effort_weight guide_friction working_tension", actuator=int)
     for row, length, (name, muscle) in zip(table, lengths, muscles.items(), strict=True):
         base = imported.get(name, Muscle())
         chosen = next((each for each in (muscle, base) if each.winch is not None or each.hill is not None), None)
@@ -73,10 +74,14 @@ def muscle_table(
             given = (base.winch or {}) | file.winch | (muscle.winch or {})
             winch = source.validate(Winch, given, ("muscles", name, "winch"))
             values = winch.model_dump() | winch.at_the_wire() | {"actuator": Actuator.WINCH}
+        values["working_tension"] = values["max_tension"] * (1 - values.get("tension_margin", 0))
         if problem := _contradiction(values):
             raise source.error(("muscles", name), problem)
         for key, value in (values | {"effort_weight": muscle.effort_weight}).items():
             row[key] = value
+    for kind in Actuator:
+        if getattr(file, key := kind.name.lower()) and kind not in table["actuator"]:
+            raise source.error((key,), f"no muscle uses it; give those that should a `{key}:` entry of their own")
     return table
 
 
@@ -91,8 +96,8 @@ def _hill_row(hill: Hill, home_length: float) -> dict[str, Any]:
 
 
 def _contradiction(values: dict[str, Any]) -> str | None:
-    if values["min_tension"] >= values["max_tension"]:
-        return f"min_tension ({values['min_tension']:g} N) must be below max_tension ({values['max_tension']:g} N)"
+    if values["min_tension"] >= values["working_tension"]:
+        return f"min_tension ({values['min_tension']:g} N) must be below {values['working_tension']:g} N"
     if values["actuator"] == Actuator.HILL:
         return None if values["rest_length"] > 0 else "give `rest_length`: the path's own length is not positive"
     if (strongest := values["force_constant"] * values["max_current"]) < values["max_tension"]:

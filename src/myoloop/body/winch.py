@@ -14,14 +14,15 @@ _GUIDE_SLIP = 2e-4  # m of travel over which the guides' friction turns round
 class Winch(Settings):
     """One winch. The defaults describe a 40 W brushless motor behind a 53:1 gearbox."""
 
-    min_tension: float = setting(10.0, "N", "Keeps the wire taut", 1e-3, 1e5)
-    max_tension: float = setting(400.0, "N", "Never commanded above", 0.01, 1e5)
+    min_tension: float = setting(10.0, "N", "Keeps the wire taut", 1e-4, 1e5)
+    max_tension: float = setting(400.0, "N", "The limit, at the bone too", 0.01, 1e5)
+    tension_margin: float = setting(0.15, "", "Share of it left unused: guide friction hides that much", 0, 0.5)
     max_speed: float = setting(0.3, "m/s", "Wire speed that the supervisor allows", 1e-3, 20)
     max_temperature: float = setting(110.0, "°C", "Limit on the motor's core", 30, 250)
     spool_radius: float = setting(0.006, "m", "Radius at the wire's centre", 5e-4, 0.5)
     gear_ratio: float = setting(53.0, "", "Motor turns per spool turn", 0.1, 1e4)
-    torque_constant: float = setting(0.007, "N·m/A", "Of the motor", 1e-4, 20)
-    rotor_inertia: float = setting(2.3e-7, "kg·m²", "Of motor, gearbox and spool, seen from the motor", 1e-10, 1)
+    torque_constant: float = setting(0.007, "N·m/A", "Of the motor", 1e-7, 20)
+    rotor_inertia: float = setting(2.3e-7, "kg·m²", "Of motor, gearbox and spool, seen from the motor", 1e-13, 1)
     no_load_speed: float = setting(3500.0, "rad/s", "Motor speed at which back-EMF meets the supply", 0.1, 2e4)
     max_current: float = setting(10.0, "A", "Of the driver", 0.01, 500)
     resistance: float = setting(0.8, "Ω", "Of the winding, at 25 °C", 1e-3, 500)
@@ -29,7 +30,7 @@ class Winch(Settings):
     gear_load_friction: float = setting(0.08, "", "Further gearbox friction, as a share of tension", 0, 0.8)
     gear_damping: float = setting(20.0, "N·s/m", "Viscous gearbox friction, at the wire", 0, 1e5)
     encoder_counts: float = setting(64.0, "", "Counts per motor turn", 1, 1e9)
-    elastic_scale: float = setting(10.0, "N", "f₀ in f = f₀·(exp(k·stretch) − 1)", 1e-3, 1e6)
+    elastic_scale: float = setting(10.0, "N", "f₀ in f = f₀·(exp(k·stretch) − 1)", 1e-4, 1e6)
     elastic_rate: float = setting(150.0, "1/m", "k in that law", 0.01, 1e4)
     elastic_damping: float = setting(0.003, "s", "The element's damping over its stiffness", 0, 0.1)
     core_to_housing: float = setting(2.0, "K/W", "Thermal resistance R₁", 0.01, 500)
