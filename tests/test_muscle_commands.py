@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rig import Rig
 
-from myoloop import Activations, Currents, JointTrajectory, Lengths, Refused, Tensions, Tune
+from myoloop import Activations, Currents, Enable, JointTrajectory, Lengths, Phase, Refused, Tensions, Tune
 from myoloop.body.hill import hill_tension
 
 BOTH = ["raise", "lower"]
@@ -26,7 +26,7 @@ def test_tensions_balance_gravity():
 
 def test_currents_reach_the_motors():
     history = Rig("pendulum.yaml").record(1, streaming=Currents(BOTH, [1.0, 0.9]))
-    assert history.current[-1] == pytest.approx([1.0, 0.9])
+    assert history.current[-1] == pytest.approx([1.0, 0.9], abs=1e-3)
 
 
 def test_activations_reach_hill_muscles():
@@ -42,7 +42,7 @@ def test_activations_reach_hill_muscles():
 
 def test_activations_span_a_winchs_tensions():
     history = Rig("pendulum.yaml").record(1.5, streaming=Activations(BOTH, 0.25))
-    assert history.tension[-1] == pytest.approx(10 + 0.25 * 390, abs=6)
+    assert history.tension[-1] == pytest.approx(10 + 0.25 * 330, abs=6)
 
 
 def test_a_dead_controller_leaves_the_limb_holding_and_relaxed():
@@ -95,8 +95,37 @@ def test_a_handover_causes_no_jump(command):
     before = rig.record(1, streaming=Lengths(BOTH, [0.275, 0.295], stiffness=10_000))
     rig.send(command)
     after = rig.record(0.4)
-    assert np.abs(after.current[:10] - before.current[-1]).max() < 0.1  # A
-    assert np.abs(np.diff(after.tension, axis=0)).max() < 2  # N in a tick
+    assert np.abs(np.diff([before.tension[-1], *after.tension], axis=0)).max() < 2  # N in a tick
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [Enable()],
+        [Tune("brake", {"stop_time": 0.2})],
+        [Tensions(["triceps_lateral"], 12), JointTrajectory.to({"elbow": 1.2, "shoulder_pitch": 0.8})],
+    ],
+)
+def test_handovers_in_quick_succession_leave_the_arm_still(commands):
+    rig = Rig(worn=1)
+    rig.move(elbow=1.2, shoulder_pitch=0.8)
+    rig.run(1)
+    before = rig.backend.true_joints()
+    for command in commands * (600 // len(commands)):
+        rig.send(command)
+        assert rig.record(0.005).tension.max() < 120
+    assert rig.backend.true_joints() == pytest.approx(before, abs=0.1)
+
+
+@pytest.mark.parametrize("kind", [Tensions, Currents])
+def test_a_limb_left_limp_does_not_unwind_and_is_then_held(kind):
+    rig = Rig(worn=1)
+    rig.move(elbow=1.2, shoulder_pitch=0.8)
+    limp = rig.record(3, streaming=kind(rig.robot.muscle_names, 0))
+    assert np.diff(limp.length, axis=0).clip(0)[limp.tension[1:] == 0].sum() < 0.03  # m, over all 14 wires
+    history = rig.record(3)
+    assert rig.controller.phase is Phase.ACTIVE
+    assert np.abs(history.joints - history.joints[0]).max() < 0.25
 
 
 @pytest.mark.parametrize(

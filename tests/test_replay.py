@@ -10,6 +10,7 @@ from myoloop import Controller, JointTrajectory, Refused, Release, Reset, Stop, 
 SCRIPT = {
     0: JointTrajectory.to({"elbow": 1.5}, 1.0),
     150: Tensions(["pronator"], 15),
+    180: JointTrajectory(["shoulder_yaw"], [0.5], [[0.3]], start=0.3),
     200: Tune("stiffness", {"stiffness": 9000}),
     500: TargetPoint([0.4, 0.3, 0.8]),
     700: Stop(),

@@ -20,7 +20,7 @@ def raised_arm(**options):
 @pytest.mark.parametrize("command", [Tensions(BOTH, 400), Currents(BOTH, 10), Lengths(BOTH, 0.2, stiffness=1e6)])
 def test_no_command_passes_the_tension_limit(command, rate):
     history = Rig("pendulum.yaml", rate=rate, worn=1).record(1.5, streaming=command)
-    assert 300 < history.sensed_tension.max() < 400 * 1.03
+    assert 280 < history.tension.max() < 400
 
 
 @pytest.mark.parametrize("command", [Tensions(BOTH, [400, 10]), Currents(BOTH, [10, 0]), Lengths(BOTH, [0.2, 0.4])])
@@ -35,6 +35,7 @@ def test_no_command_passes_the_speed_or_range_limits(command):
 def test_wild_commands_keep_a_whole_limb_off_its_hard_stops(name):
     rig, random = Rig(name, noise=0), np.random.default_rng(0)
     stops = np.array(rig.robot.layout.coordinates.hard_limits)
+    rig.send(Tune("motion", {"force_tolerance": 0.7}))  # no false stop, with room to spare
     for _ in range(8):
         tensions = random.uniform(0, 1, len(rig.robot.muscles)) ** 3 * rig.robot.max_tension
         history = rig.record(0.6, streaming=Tensions(rig.robot.muscle_names, tensions))
@@ -96,6 +97,7 @@ def shift_length(readings):
         (shift_length, "biceps: its length jumped"),
         (set_reading("tension", math.nan, slice(None)), "impossible tension"),
         (set_reading("tension", 5000), "biceps: impossible tension"),
+        (set_reading("tension", 1000), "biceps: its tension jumped"),
         (set_reading("current", math.inf), "biceps: impossible current"),
         (set_reading("temperature", math.nan), "biceps: impossible temperature"),
         (set_reading("temperature", 111), "biceps: its housing is over the limit"),
@@ -112,6 +114,33 @@ def test_a_bad_sensor_stops_the_arm_without_dropping_it(tamper, reason):
     assert reason in rig.controller.stop_reason
     assert np.abs(history.joints - held).max() < 5 * DEGREE
     assert history.tension.max() < 150
+
+
+@pytest.mark.parametrize("field", ["length", "tension"])
+def test_a_frozen_sensor_stops_the_arm(field):
+    rig = Rig(worn=1)
+    rig.backend.tamper = set_reading(field, rig.readings.muscles[field][0], 0)
+    rig.backend.attach_payload(1.0)
+    history = rig.move(1.5, shoulder_pitch=1.3)
+    assert "deltoid_front: its current, tension and motion disagree" in rig.controller.stop_reason
+    assert history.tension.max() < 200
+
+
+def test_an_encoder_that_freezes_in_a_slow_move_stops_the_arm_within_its_range():
+    rig = raised_arm(worn=1)
+    rig.backend.tamper = set_reading("length", rig.readings.muscles["length"][10], 10)
+    history = rig.move(3.0, elbow=1.6)
+    assert "from what the others imply" in rig.controller.stop_reason
+    assert history.joints[:, 3].max() < 2.1
+
+
+def test_moves_at_top_speed_keep_off_the_hard_stops():
+    rig = Rig(noise=0)
+    stops = np.array(rig.robot.layout.coordinates.hard_limits)
+    for end in (1, 0, 1):
+        rig.send(JointTrajectory(rig.robot.joint_names, [0.01], [rig.robot.joint_limits[:, end]]))
+        joints = rig.record(2.5).joints
+        assert ((joints > stops[:, 0]) & (joints < stops[:, 1])).all()
 
 
 def test_reset_waits_for_the_sensors():
@@ -171,6 +200,7 @@ def pay_out(rig, muscle, metres):
     for _ in range(100):
         rig.backend.actuators["length"][muscle] += metres / 100
         rig.step()
+    rig.run(0.3)
 
 
 def test_enable_takes_up_slack_before_it_trusts_the_posture():

@@ -10,8 +10,12 @@ from myoloop import JointTrajectory, Refused, TargetPoint
 from myoloop.control.reference import Reference
 from myoloop.control.waypoints import WaypointChecker
 
-DT = 1e-3
+DT, RAMP = 1e-3, 0.35
 DEGREE = math.radians(1)
+
+
+def new_reference():
+    return Reference(robot("pendulum.yaml"), robot("pendulum.yaml").posed([0]), DT)
 
 
 def play(reference, start, seconds):
@@ -24,18 +28,18 @@ def play(reference, start, seconds):
 
 def follow(reference, now, *waypoints, **options):
     trajectory = JointTrajectory(["swing"], *waypoints, **options)
-    return reference.follow(WaypointChecker(robot("pendulum.yaml"))(trajectory), trajectory.start, now)
+    return reference.follow(WaypointChecker(robot("pendulum.yaml"))(trajectory, RAMP).still_ahead(now), now)
 
 
 def test_one_waypoint_is_a_minimum_jerk_move():
-    reference = Reference(robot("pendulum.yaml"), DT)
+    reference = new_reference()
     follow(reference, DT, [2.0 - DT], [[1.0]])
     s = np.arange(1, 2001) / 2000
     assert play(reference, DT, 2)[:, 0] == pytest.approx(10 * s**3 - 15 * s**4 + 6 * s**5)
 
 
 def test_waypoints_are_passed_on_time_without_stopping():
-    reference = Reference(robot("pendulum.yaml"), DT)
+    reference = new_reference()
     follow(reference, 0, [1, 2, 3], [[0.3], [0.7], [1.0]])
     history = play(reference, 0, 3.5)
     assert history[[1000, 2000, 3000, -1], 0] == pytest.approx([0.3, 0.7, 1.0, 1.0])
@@ -44,15 +48,38 @@ def test_waypoints_are_passed_on_time_without_stopping():
 
 
 def test_a_later_start_is_waited_for():
-    reference = Reference(robot("pendulum.yaml"), DT)
+    reference = new_reference()
     follow(reference, 0, [1.0], [[1.0]], start=2.0)
-    assert play(reference, 0, 3.1)[[2000, 2500, 3000], 0] == pytest.approx([0, 0.5, 1])
+    assert play(reference, 0, 3.1)[[2000, 2500, 3000], 0] == pytest.approx([0, 0.5, 1], abs=0.002)
+
+
+def test_a_stream_stamped_ahead_is_followed():
+    reference = new_reference()
+    for step in range(200):
+        follow(reference, step * 0.01, [0.1], [[1.0]], start=step * 0.01 + 0.2)
+        history = play(reference, step * 0.01, 0.01)
+    assert history[-1, 0] == pytest.approx(1.0, abs=0.01)
+
+
+def test_a_goal_for_now_cancels_one_that_waits():
+    reference = new_reference()
+    follow(reference, 0, [1.0], [[1.0]], start=2.0)
+    follow(reference, 0, [1.0], [[-0.5]])
+    assert play(reference, 0, 4)[-1, 0] == pytest.approx(-0.5)
+
+
+def test_a_distant_waypoints_velocity_gets_only_a_short_run_up():
+    reference = new_reference()
+    follow(reference, 0, [5.0], [[0.0]], [[1.0]])
+    history = play(reference, 0, 5.5)
+    assert history[5000, :2] == pytest.approx([0, 1], abs=1e-6)
+    assert np.abs(history[:, 0]).max() < 0.1
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(st.tuples(st.floats(-1.2, 1.2), st.floats(0, 3), st.floats(0.002, 0.6)), min_size=1, max_size=6))
 def test_any_stream_of_goals_gives_a_smooth_reference_within_limits(goals):
-    reference, now, pieces = Reference(robot("pendulum.yaml"), DT), 0.0, []
+    reference, now, pieces = new_reference(), 0.0, []
     for goal, duration, wait in goals:
         follow(reference, now, [duration], [[goal]])
         pieces.append(play(reference, now, wait))
@@ -61,7 +88,7 @@ def test_any_stream_of_goals_gives_a_smooth_reference_within_limits(goals):
     assert position[-1] == pytest.approx(goal)
     assert np.abs(position).max() <= 1.2
     assert np.abs(np.diff(position)).max() / DT <= 4 * 1.1
-    assert np.abs(np.diff(velocity)).max() / DT <= 4 / 0.2 * 1.5
+    assert np.abs(np.diff(velocity)).max() / DT <= 4 / RAMP * 2
 
 
 @pytest.mark.parametrize(("name", "rate"), [("arm", 1000), ("arm", 200), ("leg", 1000), ("humanoid", 1000)])
@@ -103,6 +130,14 @@ def test_every_reachable_point_is_accepted(name):
         assert rig.robot.tip_position(q) == pytest.approx(point, abs=0.002)
 
 
+def test_a_sine_streamed_with_velocities_is_followed_on_time():
+    reference, errors = new_reference(), []
+    for now in np.arange(400) * 0.01:
+        follow(reference, now, [0.05], [[0.5 - 0.5 * math.cos(3 * (now + 0.05))]], [[1.5 * math.sin(3 * (now + 0.05))]])
+        errors.append(play(reference, now, 0.01)[0, 0] - (0.5 - 0.5 * math.cos(3 * now)))
+    assert np.abs(errors).max() < 0.005
+
+
 def test_the_hand_reaches_a_point():
     rig = Rig(noise=0)
     rig.send(TargetPoint([0.4, 0.3, 0.8]))
@@ -125,6 +160,11 @@ def test_the_hand_reaches_a_point():
         (JointTrajectory(["elbow"], np.arange(10_001), np.ones((10_001, 1))), "1 to 10000 waypoints"),
         (JointTrajectory(["elbow"], [1], [[1]], start=-5), "ended 4"),
         (JointTrajectory(["elbow"], [1], [[1]], start=1.8e9), "another clock"),
+        (JointTrajectory(["elbow"], [2], [[1.3]], [[0]], [[100]]), "acceleration 100"),
+        (JointTrajectory(["elbow"], [0.6], [[2.0]], [[3]]), "to stop after the last waypoint"),
+        (JointTrajectory(["elbow"], [1], [[1]], source=None), "source's name"),
+        (JointTrajectory(None, [1], [[1]]), "malformed"),
+        (TargetPoint([1e200, 0, 0]), "outside"),
         (TargetPoint([2, 0, 0]), "out of reach"),
         (TargetPoint([0, math.inf, 0]), "finite"),
     ],

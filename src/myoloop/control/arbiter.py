@@ -80,7 +80,7 @@ class Arbiter(Stage):
             case Activations():
                 rows["level"] = checked("activation", command.values, 0, 1)
                 rows["mode"] = np.where(is_winch, Mode.TENSION, Mode.ACTIVATION)
-                rows["bias"] = least + rows["level"] * (most - least)
+                rows["bias"] = least + rows["level"] * (constants["working_tension"][muscles] - least)
             case _:
                 raise Refused("send Lengths, Tensions, Currents or Activations")
         return Order(muscles, rows)

@@ -1,4 +1,4 @@
-"""Stopping and lowering, from the spools' positions alone: no tension sensor, model or estimate is trusted."""
+"""Stopping and lowering, from the spools' positions alone: once engaged, no other sensor or estimate is used."""
 
 import math
 

@@ -39,6 +39,7 @@ from myoloop.signals import Drive, Readings
 from myoloop.stage import Stage, State
 
 MAX_QUEUED = 64
+_HOLD_LEEWAY = 0.02  # rad
 _SERVO_LOWERING_TIME = 0.1  # s, of the lag with which a servo's target gives way
 
 
@@ -87,7 +88,7 @@ class Controller:
         self.temperature = Temperature(robot, dt)
         self.estimator = JointEstimator(robot, dt)
         self.arbiter = Arbiter(robot)
-        self.reference = Reference(robot, dt)
+        self.reference = Reference(robot, self.estimator.geometry, dt)
         self.posture = Posture(robot, self.estimator, dt)
         self.stiffness = Stiffness(robot, dt)
         self.brake = Brake(robot, self.stiffness.mass, dt)
@@ -115,13 +116,16 @@ class Controller:
         """Queue an input for the next tick. One that is wrong in itself raises `Refused` at once."""
         if len(self._queue) >= MAX_QUEUED and not isinstance(command, Stop | Release):
             raise Refused(f"{MAX_QUEUED} inputs are already waiting for the next tick")
-        if len(getattr(command, "source", "")) > MAX_SOURCE_NAME:
-            raise Refused(f"a source's name has at most {MAX_SOURCE_NAME} characters")
-        if isinstance(command, TargetPoint):
-            if self._reaching is None:
-                raise Refused(f"robot {self.robot.name} has no `end_effector`")
-            command = self._reaching.trajectory(command, self.reference.motion[0])
-        receipt = Receipt(command, self._check(command), on_done)
+        source = getattr(command, "source", "")
+        if not isinstance(source, str) or len(source) > MAX_SOURCE_NAME:
+            raise Refused(f"a source's name is text of at most {MAX_SOURCE_NAME} characters")
+        try:
+            command = self._as_trajectory(command) if isinstance(command, TargetPoint) else command
+            receipt = Receipt(command, self._check(command), on_done)
+        except Refused:
+            raise
+        except (TypeError, ValueError) as error:
+            raise Refused(f"malformed {type(command).__name__}: {error}") from None
         self._queue.append(receipt)
         return receipt
 
@@ -129,12 +133,14 @@ class Controller:
         """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
         self.time, sensed = readings.time, self.senses.muscles
         self.sensor_fault = self.senses.update(readings)
-        self.motion.update(sensed)
+        contradiction = self.motion.update(sensed)
         self.temperature.update(sensed)
-        self.estimator.update(sensed, self.senses.joints)
-        if self.sensor_fault and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
-            self._stop(self.sensor_fault)
+        misfit = self.estimator.update(sensed, self.senses.joints)
+        if (fault := self.sensor_fault or contradiction or misfit) and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
+            self._stop(fault)
         self._take_inputs()
+        if self.phase is Phase.ACTIVE and (expired := self.arbiter.expired(self.time)) is not None:
+            self._expire(expired)
 
         if self.phase is Phase.TAKING_UP:
             self._take_up_slack()
@@ -170,15 +176,21 @@ class Controller:
     def _control(self) -> None:
         setpoints, stiffness = self.arbiter.setpoints, self.stiffness
         sensed, motions = self.senses.muscles, self.motion.muscles
-        if (expired := self.arbiter.expired(self.time)) is not None:
-            self._hold_posture(expired)
-            source = str(self.arbiter.owners[expired[0]])
-            self._report("warning", f"commands from source {source!r} stopped coming: holding")
         self.reference.update(self.time)
-        self.posture.update(self.reference.motion, stiffness.posture_stiffness, setpoints, self.drive.servos)
+        limited, servos = self.supervisor.limited, self.drive.servos
+        self.posture.update(self.reference.motion, stiffness.posture_stiffness, limited, setpoints, servos)
         stiffness.update(setpoints, sensed, motions, self._is_handover)
         self.supervisor.limit_motion(setpoints, sensed, motions, self.estimator, stiffness.bandwidth, stiffness.force)
         self._is_handover = False
+
+    def _expire(self, muscles: Ints) -> None:
+        source, layout = str(self.arbiter.owners[muscles[0]]), self.robot.layout
+        self._report("warning", f"commands from source {source!r} stopped coming: holding")
+        self._hold_posture(muscles)
+        is_known = self.estimator.known()[_linked(muscles, layout.rows, layout.columns)]
+        if not (is_known.all() or self.senses.muscles["taut"][muscles].all()):
+            self.phase = Phase.TAKING_UP
+            self.take_up.begin()
 
     def _take_up_slack(self) -> None:
         sensed, motions, stiffness = self.senses.muscles, self.motion.muscles, self.stiffness
@@ -197,10 +209,15 @@ class Controller:
             self.phase, self.drive.muscles[:], self.supervisor.limited[:] = Phase.DISABLED, 0.0, 0
             self._report("info", "the limb rests, and the motors are off")
 
+    def _as_trajectory(self, target: TargetPoint) -> JointTrajectory:
+        if self._reaching is None:
+            raise Refused(f"robot {self.robot.name} has no `end_effector`")
+        return self._reaching.trajectory(target, self.reference.motion[0])
+
     def _check(self, command: Input) -> Waypoints | Order | None:
         match command:
             case JointTrajectory():
-                return self._check_waypoints(command)
+                return self._check_waypoints(command, self.reference.tuning["ramp_time"][0])
             case MuscleCommand():
                 return self.arbiter.check(command, self.stiffness.tuning["stiffness"][0])
             case Tune(stage, changes):
@@ -227,8 +244,8 @@ class Controller:
 
     def _apply(self, command: Input, checked: Waypoints | Order | None) -> None:
         match command, checked:
-            case JointTrajectory(start=start, source=source), Waypoints() as waypoints:
-                self._follow(waypoints, start, source)
+            case JointTrajectory(source=source), Waypoints() as waypoints:
+                self._follow(waypoints, source)
             case MuscleCommand(source=source), Order() as order:
                 self._require_active()
                 self._is_handover |= self.arbiter.obey(order, source, self.time)
@@ -236,7 +253,7 @@ class Controller:
                 self.stages[stage].tune(self.stages[stage].checked(changes))
                 self._is_handover |= self.phase is Phase.ACTIVE
             case Stop(reason), _:
-                self._stop(reason or Stop.reason)
+                self._stop(str(reason) or Stop.reason)
             case Enable(), _:
                 self._require_released()
                 self._require_sensors()
@@ -250,32 +267,34 @@ class Controller:
                 self.phase = Phase.LOWERING
                 self.brake.engage(self.motion.muscles)
 
-    def _follow(self, waypoints: Waypoints, start: float | None, source: str) -> None:
+    def _follow(self, waypoints: Waypoints, source: str) -> None:
         self._require_active()
         layout = self.robot.layout
         muscles = _linked(waypoints.joints, layout.columns, layout.rows)
         self.arbiter.require_free(muscles, source, self.time)
-        waypoints = waypoints.still_ahead(start, self.time)
+        waypoints = waypoints.still_ahead(self.time)
+        self.reference.require_room(waypoints, self.time)
         if len(direct := muscles[self.arbiter.direct()[muscles]]):
             self._hold_posture(direct)
-        delay = self.reference.follow(waypoints, start, self.time)
+        delay = self.reference.follow(waypoints, self.time)
         self.arbiter.reserve(muscles, source, self.reference.ends)
         if delay > 0.1 and waypoints.times[0] > 0:
-            self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the joints' speed limits")
+            self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the speed limits")
 
     def _hold_posture(self, muscles: Ints, joints: Ints | None = None) -> None:
         """Hand muscles back to the posture, with their joints' reference starting from where the body is."""
         layout = self.robot.layout
         joints = _linked(muscles, layout.rows, layout.columns) if joints is None else joints
         self.arbiter.free(muscles)
-        self.reference.hold(joints, self.estimator.position)
+        # A reference that the body is already at stays, or each new hold would start from the last one's error.
+        leeway, estimate = _HOLD_LEEWAY * (self.phase is Phase.ACTIVE), self.estimator.position
+        self.reference.hold(joints, np.clip(self.reference.motion[0], estimate - leeway, estimate + leeway))
         self.posture.restart()
         self._is_handover = True
 
     def _start(self) -> None:
         if self.phase is Phase.DISABLED:
             self.posture.correction[:] = 0.0
-            self.stiffness.force[:] = self.motion.muscles["steady_tension"]
             self.drive.servos[:] = self.senses.joints["position"]
         if self.phase is Phase.ACTIVE or self.senses.muscles["taut"].all():
             self._activate()
@@ -284,8 +303,10 @@ class Controller:
             self.take_up.begin()
 
     def _activate(self) -> None:
-        self.phase = Phase.ACTIVE
+        if self.phase is not Phase.ACTIVE:
+            self.stiffness.start_from(self.motion.muscles)
         self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))
+        self.phase = Phase.ACTIVE
         self._report("info", "enabled, and holding the present posture")
 
     def _stop(self, reason: str) -> None:

@@ -53,12 +53,12 @@ class Posture(Stage):
         """The reference has jumped, so the change in stretch is no velocity."""
         self._paths["stretch"] = np.nan
 
-    def update(self, reference: Floats, stiffness: Floats, setpoints: Records, servos: Floats) -> None:
+    def update(self, reference: Floats, stiffness: Floats, limited: Ints, setpoints: Records, servos: Floats) -> None:
         """Fill the setpoints of the muscles in posture mode, and the servos' targets. `reference` is (3, N)."""
         robot, allocator, geometry = self._robot, self.allocator, self._estimator.geometry
         _prepare(
             self.tuning, robot.muscles, robot.joints, robot.layout.row_start, robot.layout.columns,
-            geometry.posture, geometry.lengths, geometry.jacobian, setpoints, self._dt,
+            geometry.posture, geometry.lengths, geometry.jacobian, setpoints, limited, self._dt,
             reference, self.correction, self._is_contested, self._paths, allocator.lower, allocator.upper,
         )  # fmt: skip
         geometry.inverse_dynamics(reference[1], reference[2], self.torque)
@@ -80,6 +80,7 @@ def _prepare(
     lengths: Floats,
     jacobian: Floats,
     setpoints: Records,
+    limited: Ints,
     dt: float,
     reference: Floats,
     correction: Floats,
@@ -97,7 +98,7 @@ def _prepare(
             length += arm * (reference[0, joint] + correction[joint] - posture[joint])
             velocity += arm * reference[1, joint]
             acceleration += arm * reference[2, joint]
-            is_contested[joint] |= setpoints[index].mode != Mode.POSTURE
+            is_contested[joint] |= setpoints[index].mode != Mode.POSTURE or limited[index] != 0
         paths[index].length, paths[index].velocity, paths[index].acceleration = length, velocity, acceleration
         lower[index], upper[index] = tension_range(muscles[index], lengths[index], velocity)
 
@@ -112,7 +113,7 @@ def _feed_back(
     reference: Floats,
     correction: Floats,
 ) -> None:
-    """Integrate δ, except where a direct muscle command acted last tick. Passive joints are wanted where they are."""
+    """Integrate δ, except where a direct command or a limit acted last tick. Passive joints are wanted as they are."""
     for index in range(len(joints)):
         if joints[index].drive == JointDrive.PASSIVE:
             reference[0, index], reference[1, index], reference[2, index] = posture[index], 0.0, 0.0

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from myoloop.body.robot import JointDrive, Robot
-from myoloop.control.checks import numbers
+from myoloop.control.checks import numbers, within
 from myoloop.control.inputs import JointTrajectory, TargetPoint
 from myoloop.errors import Refused
 from myoloop.jit import Floats, Ints, Records, kernel
 
 TOLERANCE = 0.002  # m
+_FARTHEST = 100.0  # m
 _CONVERGED = 1e-5  # m
 _ITERATIONS = 30
 _RESTARTS = 4
@@ -34,6 +35,7 @@ class Reaching:
     def trajectory(self, target: TargetPoint, present: Floats) -> JointTrajectory:
         """Return the move that reaches the target, or refuse it."""
         goal = numbers("the target point", target.position, (3,))
+        within("the target point's coordinate", "xyz", goal, -_FARTHEST, _FARTHEST)
         q = present.copy()
         miss = self._descend(q, goal)
         if miss > TOLERANCE:  # perhaps only a local minimum, against a joint limit

@@ -1,22 +1,26 @@
 """Where each joint should be now: trajectories, joined smoothly to whatever the joint was doing."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from myoloop.body.geometry import Geometry
 from myoloop.body.robot import Robot
-from myoloop.control.approach import join
+from myoloop.control.approach import join, winding_time
 from myoloop.control.spline import between, knot_at
 from myoloop.control.waypoints import Waypoints
+from myoloop.errors import Refused
 from myoloop.jit import Floats, Ints, Records, kernel
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
+MAX_WAITING = 100
 _NO_PLAN = -1
 
 
 class ReferenceSettings(Settings):
-    ramp_time: float = setting(0.2, "s", "The least time in which a joint is brought to its top speed", 0.02, 5)
+    ramp_time: float = setting(0.35, "s", "The least time in which a joint is brought to its top speed", 0.02, 5)
     gentle_pace: float = setting(0.25, "", "Share of the top speed for a move that is given no duration", 0.01, 1)
 
 
@@ -27,7 +31,7 @@ class Plan(NamedTuple):
 
 
 class Reference(Stage):
-    """Each joint follows the newest plan that names it.
+    """Each joint follows the newest plan that names it. A trajectory that starts later waits for its turn.
 
     Attributes:
         motion: (3, N) the position, velocity and acceleration wanted.
@@ -38,37 +42,47 @@ class Reference(Stage):
     declaration = ReferenceSettings
     saved = ("motion", "ends", "_plan_of")
 
-    def __init__(self, robot: Robot, dt: float) -> None:
+    def __init__(self, robot: Robot, geometry: Geometry, dt: float) -> None:
+        """`geometry` is kept at the body's present posture by someone else."""
         super().__init__()
-        self._joints, self._dt = robot.joints, dt
+        self._muscles, self._joints, self._geometry, self._dt = robot.muscles, robot.joints, geometry, dt
         self.motion = np.zeros((3, len(robot.joints)))
         self.motion[0] = robot.home
         self.ends = np.full(len(robot.joints), -np.inf)
         self._plan_of = np.full(len(robot.joints), _NO_PLAN)
         self._plans: dict[int, Plan] = {}
+        self._waiting: list[Waypoints] = []
 
     @property
     def is_moving(self) -> bool:
-        return bool(self._plans)
+        return bool(self._plans or self._waiting)
 
-    def follow(self, waypoints: Waypoints, start: float | None, now: float) -> float:
-        """Begin a trajectory. Return by how long the limits delay it, in s."""
-        joints, times, knots = waypoints
-        start = now if start is None else start
-        times = start + times
-        plan = Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, start, now, self._dt))
-        number = max(self._plans, default=0) + 1
-        self._plans[number] = plan
-        self._plan_of[joints], self.ends[joints] = number, plan.times[-2]
-        return plan.times[-2] - times[-1]
+    def require_room(self, waypoints: Waypoints, now: float) -> None:
+        if waypoints.start > now and len(self._waiting) >= MAX_WAITING:
+            raise Refused(f"{MAX_WAITING} trajectories are already waiting for their start")
+
+    def follow(self, waypoints: Waypoints, now: float) -> float:
+        """Take a trajectory, in place of any that would start no earlier. Return by how long the limits delay it."""
+        self._withdraw(waypoints.joints, waypoints.start)
+        delay = 0.0
+        if waypoints.start > now:
+            self._waiting.append(waypoints)
+        else:
+            delay = self._begin(waypoints, now)
+        self.ends[waypoints.joints] = waypoints.start + waypoints.times[-1] + delay
+        return delay
 
     def hold(self, joints: Ints, position: Floats) -> None:
-        """Forget these joints' goals, and want them still where they are."""
-        self.motion[:, joints] = 0.0
-        self.motion[0, joints] = position[joints]
+        """Forget these joints' goals, and want them still at `position` (N,)."""
+        self._withdraw(joints, -np.inf)
+        self.motion[0, joints], self.motion[1:, joints] = position[joints], 0.0
         self._plan_of[joints], self.ends[joints] = _NO_PLAN, -np.inf
 
     def update(self, now: float) -> None:
+        if self._waiting:
+            for waypoints in [waypoints for waypoints in self._waiting if waypoints.start <= now]:
+                self._begin(waypoints, now)
+            self._waiting = [waypoints for waypoints in self._waiting if waypoints.start > now]
         finished = [
             number
             for number, plan in self._plans.items()
@@ -79,13 +93,42 @@ class Reference(Stage):
             del self._plans[number]
 
     def save(self) -> State:
-        plans = self._plans.items()
-        return super().save() | {f"{n}.{part}": array for n, plan in plans for part, array in plan._asdict().items()}
+        return super().save() | _flattened("plan", self._plans) | _flattened("waiting", dict(enumerate(self._waiting)))
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        numbers = [int(key.removesuffix(".times")) for key in state if key.endswith(".times")]
-        self._plans = {number: Plan(*(state[f"{number}.{part}"] for part in Plan._fields)) for number in numbers}
+        self._plans = {number: Plan(**parts) for number, parts in _regrouped("plan", state).items()}
+        self._waiting = [Waypoints(**parts) for parts in _regrouped("waiting", state).values()]
+
+    def _begin(self, waypoints: Waypoints, now: float) -> float:
+        joints, times, knots = waypoints.joints, waypoints.start + waypoints.times, waypoints.knots
+        arms = self._geometry.layout.row_start, self._geometry.layout.columns, self._geometry.jacobian
+        least = winding_time(self._muscles, *arms, joints, self.motion[0], knots[0])
+        plan = Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, least, now, self._dt))
+        number = max(self._plans, default=0) + 1
+        self._plans[number], self._plan_of[joints] = plan, number
+        return plan.times[-2] - times[-1]
+
+    def _withdraw(self, joints: Ints, since: float) -> None:
+        """Take these joints out of the waiting trajectories that start at `since` or later."""
+        for index, waiting in enumerate(self._waiting):
+            if waiting.start >= since:
+                kept = np.flatnonzero(~np.isin(waiting.joints, joints))
+                self._waiting[index] = waiting._replace(joints=waiting.joints[kept], knots=waiting.knots.take(kept, 1))
+        self._waiting = [waiting for waiting in self._waiting if len(waiting.joints)]
+
+
+def _flattened(kind: str, numbered: Mapping[int, Plan | Waypoints]) -> State:
+    return {f"{kind}.{n}.{part}": np.array(value) for n in numbered for part, value in numbered[n]._asdict().items()}
+
+
+def _regrouped(kind: str, state: State) -> dict[int, dict[str, Any]]:
+    numbered: dict[int, dict[str, Any]] = {}
+    for key, array in state.items():
+        if key.startswith(f"{kind}."):
+            _, number, part = key.split(".")
+            numbered.setdefault(int(number), {})[part] = array[()]
+    return dict(sorted(numbered.items()))
 
 
 @kernel

@@ -8,12 +8,13 @@ from myoloop.body.hill import hill_tension
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction, elastic_stiffness
 from myoloop.control.setpoints import Mode
-from myoloop.jit import Floats, Records, inner_kernel, records
+from myoloop.jit import Floats, Record, Records, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
 _MAX_PHASE_PER_TICK = 0.2  # rad: a faster loop would not survive a tick or two of delay
 _FRICTION_SPEED = 0.003  # m/s over which friction compensation changes sign
+_HANDOVER_LEEWAY = 0.05  # of the greatest tension: how far from the measured one a handover may begin
 _WASHOUT_TIME = 0.03  # s, after which a muscle with no stiffness no longer resists steady motion
 
 
@@ -22,7 +23,7 @@ class StiffnessSettings(Settings):
     tension_gain: float = setting(2.0, "", "Of a winch's tension loop, where the bandwidth leaves room", 0, 10)
     damping_ratio: float = setting(0.7, "", "Of each muscle's own loop", 0.4, 1.2)
     bandwidth: float = setting(100.0, "rad/s", "Caps each muscle's gains; at most a fifth of the rate", 10, 150)
-    handover_time: float = setting(0.3, "s", "Over which the force blends when a muscle changes hands", 0.05, 5)
+    handover_time: float = setting(0.3, "s", "In which a muscle that changes hands blends 95% of the way", 0.05, 5)
 
 
 class Stiffness(Stage):
@@ -43,14 +44,14 @@ class Stiffness(Stage):
 
     name = "stiffness"
     declaration = StiffnessSettings
-    saved = ("force", "muscles")
+    saved = ("muscles",)
 
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._constants, self._dt = robot.muscles, dt
         self.mass = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["mass"], robot.felt_mass)
         self.force, self.posture_stiffness = np.zeros((2, len(robot.muscles)))
-        self.muscles = records(len(robot.muscles), "reference_tension velocity blend blend_left")
+        self.muscles = records(len(robot.muscles), "reference_tension velocity blend length stiffness bias")
         self._derive()
 
     def tune(self, settings: Settings) -> None:
@@ -61,8 +62,13 @@ class Stiffness(Stage):
         super().restore(state)
         self._derive()
 
+    def start_from(self, motions: Records) -> None:
+        """Make the next handover begin at the present tensions."""
+        self.muscles[:] = 0
+        self.muscles["bias"] = motions["steady_tension"]
+
     def update(self, setpoints: Records, sensed: Records, motions: Records, is_handover: bool) -> None:
-        """Refresh `force`. On a handover it starts from its last value, and blends into the new law."""
+        """Refresh `force`. On a handover, f_ref starts from what the old setpoint would give, and fades to the new."""
         _control(
             self.tuning, self._constants, self.mass, self.bandwidth, setpoints, sensed, motions, is_handover, self._dt,
             self.muscles, self.force,
@@ -88,11 +94,11 @@ def _control(
     forces: Floats,
 ) -> None:
     settings = tuning[0]
+    fade = math.exp(-3 * dt / settings.handover_time)
     for index, muscle in enumerate(muscles):
         setpoint, motion, state, mass = setpoints[index], motions[index], states[index], masses[index]
         stiffest = mass * bandwidth**2
         stiffness = min(setpoint.stiffness, stiffest)
-        wanted = min(setpoint.bias + max(0.0, stiffness * (motion.length - setpoint.length)), muscle.max_tension)
         if stiffness > 0.0:
             state.velocity = setpoint.velocity
         else:
@@ -100,9 +106,23 @@ def _control(
         slip = motion.velocity - state.velocity
 
         if setpoint.mode == Mode.CURRENT:
-            force = wanted = muscle.force_constant * setpoint.level
+            bias = muscle.force_constant * setpoint.level
         elif setpoint.mode == Mode.ACTIVATION:
-            force = wanted = hill_tension(muscle, motion.length, state.velocity, setpoint.level)
+            bias = hill_tension(muscle, motion.length, state.velocity, setpoint.level)
+        else:
+            bias = max(setpoint.bias, muscle.min_tension)
+        wanted = _law(muscle, motion.length, setpoint.length, stiffness, bias)
+        if is_handover:
+            # Only the step in the setpoint is blended, never the feedback. The old one may not have been reached.
+            before = _law(muscle, motion.length, state.length, state.stiffness, state.bias) + state.blend
+            leeway = _HANDOVER_LEEWAY * muscle.max_tension
+            state.blend = min(max(before, motion.steady_tension - leeway), motion.steady_tension + leeway) - wanted
+        state.length, state.stiffness, state.bias = setpoint.length + setpoint.velocity * dt, stiffness, bias
+        wanted = max(wanted + state.blend, 0.0)
+        state.blend = state.blend * fade if abs(state.blend) > 1e-6 else 0.0
+
+        if setpoint.mode == Mode.CURRENT or setpoint.mode == Mode.ACTIVATION:
+            force = wanted
         elif muscle.actuator == Actuator.HILL:
             force = wanted + 2.0 * settings.damping_ratio * math.sqrt(mass * stiffness) * slip
         else:
@@ -114,9 +134,9 @@ def _control(
             force = wanted + gain * (wanted - sensed[index].tension) + damping * slip
             force -= mass * setpoint.acceleration + friction
 
-        if is_handover:
-            state.blend, state.blend_left = forces[index] - force, 1.0
-        left = state.blend_left
-        forces[index] = force + state.blend * left * left * (3.0 - 2.0 * left)
-        state.blend_left = max(0.0, left - dt / settings.handover_time)
-        state.reference_tension = wanted
+        forces[index], state.reference_tension = force, wanted
+
+
+@inner_kernel
+def _law(muscle: Record, length: float, reference: float, stiffness: float, bias: float) -> float:
+    return min(bias + max(0.0, stiffness * (length - reference)), muscle.max_tension)

@@ -44,11 +44,14 @@ class Supervisor(Stage):
 
     name = "supervisor"
     declaration = SupervisorSettings
+    saved = ("limited",)
 
     def __init__(self, robot: Robot, mass: Floats) -> None:
         super().__init__()
         self._robot, self._mass = robot, mass
-        self._longest_stretch = np.array([series_stretch(muscle, muscle["max_tension"]) for muscle in robot.muscles])
+        self._longest_stretch = np.array(
+            [series_stretch(muscle, muscle["working_tension"]) for muscle in robot.muscles]
+        )
         self.limited = np.zeros(len(robot.muscles), int)
 
     def limit_motion(
@@ -101,6 +104,8 @@ def _limit_motion(
             row = slice(row_start[index], row_start[index + 1])
             least, most = _joints_allow(joints, columns[row], jacobian[row], position, velocity, rate)
             slowest, fastest = max(slowest, least), min(fastest, most)
+            if seen.taut == 0.0:  # paying out a slack wire spares no joint, and unwinds the spool
+                slowest, fastest = min(slowest, 0.0), min(fastest, 0.0)
         slowest, fastest = min(max(slowest, -top), top), min(max(fastest, -top), top)
 
         load, limit = motion.steady_tension, Limit.MOTION
@@ -160,7 +165,7 @@ def _drive(
     for index, muscle in enumerate(muscles):
         seen, force = sensed[index], forces[index]
         limit = limited[index] if is_active else Limit.NONE.value
-        strongest = muscle.max_tension + (_friction_allowance(muscle, seen.tension) if is_active else 0.0)
+        strongest = muscle.working_tension + (_friction_allowance(muscle, seen.tension) if is_active else 0.0)
         if not force <= strongest:
             force, limit = (strongest if force > strongest else 0.0), Limit.TENSION.value  # NaN never reaches a motor
 
@@ -181,5 +186,5 @@ def _drive(
 @inner_kernel
 def _friction_allowance(muscle: Record, tension: float) -> float:
     """A winch may push through its gearbox's friction while under its tension limit, and backs off as much above."""
-    friction = dry_friction(muscle, muscle.max_tension)
-    return min(max(3.0 * (muscle.max_tension - tension), -friction), friction)
+    friction = dry_friction(muscle, muscle.working_tension)
+    return min(max(3.0 * (muscle.working_tension - tension), -friction), friction)

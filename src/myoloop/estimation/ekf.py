@@ -24,6 +24,7 @@ from myoloop.stage import Stage
 
 _PRIOR_SIGMA = 10.0  # rad: what is known of a joint that no sensor sees
 _COAST_TIME = 0.5  # s, over which a velocity that nothing confirms dies away
+_RESIDUAL_TIME = 0.05  # s, longer than the filter takes to find a posture
 _PAST_STOPS = 0.2  # rad beyond its hard stops that a joint's estimate may go
 
 
@@ -32,6 +33,7 @@ class EstimatorSettings(Settings):
         80.0, "rad/s", "How fast old readings are forgotten; more is quicker and noisier", 5, 1000
     )
     path_error: float = setting(5e-4, "m", "σ of the error in a muscle's modelled length", 0, 0.05)
+    max_residual: float = setting(0.02, "m", "A length this far from the estimate's stops the robot", 0.001, 1)
     unknown_above: float = setting(
         0.5, "rad", "A joint that one set of readings leaves less certain is unknown", 0.001, 5
     )
@@ -55,7 +57,7 @@ class JointEstimator(Stage):
 
     name = "estimator"
     declaration = EstimatorSettings
-    saved = ("position", "velocity", "_predicted", "_information", "_factor")
+    saved = ("position", "velocity", "_predicted", "_information", "_factor", "_residuals")
 
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
@@ -65,25 +67,32 @@ class JointEstimator(Stage):
         self._pattern_arrays = tuple(self.pattern)  # numba takes a plain tuple faster than a named one
         self.position, self._predicted, self.velocity = robot.home, robot.home, np.zeros(len(robot.joints))
         self._information, self._factor = new_matrix(self.pattern), new_matrix(self.pattern)
-        self._weights, self._errors = np.zeros((2, len(robot.muscles)))
+        self._weights, self._errors, self._residuals = np.zeros((3, len(robot.muscles)))
         self._correction = np.zeros(len(robot.joints))
         coordinates = robot.layout.coordinates
         beyond = np.where(coordinates.is_limited, _PAST_STOPS, np.inf)
         self._bounds = np.transpose(coordinates.hard_limits) + np.array([-beyond, beyond])
 
-    def update(self, muscles: Records, encoders: Records) -> None:
-        """Take in one tick of screened readings."""
+    def update(self, muscles: Records, encoders: Records) -> str | None:
+        """Take in one tick of screened readings. Name a muscle whose length fits no posture, if there is one."""
         geometry, layout = self.geometry, self._robot.layout
         geometry.update(self._predicted)
-        _compare(
+        suspect = _compare(
             self.tuning, self._noise, self._robot.muscles, muscles, layout.row_start, layout.columns,
-            geometry.lengths, geometry.jacobian, self.velocity, self._weights, self._errors,
+            geometry.lengths, geometry.jacobian, self.velocity, self._dt, self._weights, self._errors, self._residuals,
         )  # fmt: skip
         _correct(
             self.tuning, self._noise, self._pattern_arrays, geometry.jacobian, self._weights, self._errors, encoders,
             self._bounds, self._dt, self._information, self._factor, self._correction,
             self.position, self.velocity, self._predicted,
         )  # fmt: skip
+        if suspect < 0:
+            return None
+        name, residual = self._robot.muscle_names[suspect], 1000 * abs(self._residuals[suspect])
+        return (
+            f"muscle {name}: its length is {residual:.0f} mm from what the others imply. An encoder near it is stuck, "
+            "or the model is further off than estimator.max_residual allows"
+        )
 
     def uncertainty(self) -> Floats:
         """(N,) the σ in rad to which one set of readings fixes each joint."""
@@ -108,10 +117,16 @@ def _compare(
     lengths: Floats,
     jacobian: Floats,
     velocity: Floats,
+    dt: float,
     weights: Floats,
     errors: Floats,
-) -> None:
-    """Fill R⁻¹ and R⁻¹·e. A reading is carried forward over its age, at its path's velocity."""
+    residuals: Floats,
+) -> int:
+    """Fill R⁻¹ and R⁻¹·e, and low-pass e. Return a muscle whose residual is too large, or −1.
+
+    A reading is carried forward over its age, at its path's velocity.
+    """
+    suspect, smoothing = -1, dt / (dt + _RESIDUAL_TIME)
     length_variance, tension_noise = noise[0].length_noise ** 2 + tuning[0].path_error ** 2, noise[0].tension_noise
     for index, muscle in enumerate(muscles):
         seen, variance = sensed[index], length_variance
@@ -124,7 +139,11 @@ def _compare(
             weights[index] = seen.taut / variance
             errors[index] = weights[index] * error
         else:
-            weights[index], errors[index] = 0.0, 0.0
+            weights[index] = errors[index] = error = 0.0
+        residuals[index] += smoothing * (error - residuals[index])
+        if abs(residuals[index]) > tuning[0].max_residual:
+            suspect = index
+    return suspect
 
 
 @inner_kernel

@@ -3,6 +3,7 @@
 import math
 
 from myoloop.body.robot import Actuator, Robot
+from myoloop.body.winch import dry_friction
 from myoloop.jit import Records, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
@@ -12,13 +13,14 @@ _STEADY_TIME = 0.03  # s, of the tension's low-pass filter
 
 class MotionSettings(Settings):
     bandwidth: float = setting(250.0, "rad/s", "Of the muscle velocity observer; at most half the rate", 100, 3000)
+    force_tolerance: float = setting(1.0, "", "Scales the force on a spool that may go unexplained", 0.5, 100)
 
 
 class Motion(Stage):
     """A critically damped observer of length, velocity and acceleration.
 
     A winch's observer is told the push of its current and tension, so its velocity does not lag them. The third state
-    takes up what that leaves out, which is mostly friction.
+    takes up what that leaves out, which is mostly friction. If it is far more, a sensor is stuck or a winch jammed.
 
     Attributes:
         muscles: (M,) `length` (m), `velocity` (m/s) and `steady_tension` (N).
@@ -30,16 +32,25 @@ class Motion(Stage):
 
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
-        self._constants, self._dt = robot.muscles, dt
-        self.muscles = records(len(robot.muscles), "length velocity unexplained steady_tension", started=bool)
+        self._robot, self._dt = robot, dt
+        self.muscles = records(
+            len(robot.muscles),
+            "length velocity unexplained steady_tension steady_unexplained steady_acceleration",
+            started=bool,
+        )
 
-    def update(self, sensed: Records) -> None:
-        _observe(self.tuning, self._constants, sensed, self._dt, self.muscles)
+    def update(self, sensed: Records) -> str | None:
+        """Take in the screened readings. Name a winch whose sensors contradict each other, if there is one."""
+        index = _observe(self.tuning, self._robot.muscles, sensed, self._dt, self.muscles)
+        if index < 0:
+            return None
+        name = self._robot.muscle_names[index]
+        return f"muscle {name}: its current, tension and motion disagree; a sensor is stuck, or the winch is jammed"
 
 
 @inner_kernel
-def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, motions: Records) -> None:
-    pole = math.exp(-min(tuning[0].bandwidth * dt, 0.5))
+def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, motions: Records) -> int:
+    suspect, pole = -1, math.exp(-min(tuning[0].bandwidth * dt, 0.5))
     to_length, to_velocity = 1 - pole**3, 1.5 * (1 - pole**2) * (1 - pole) / dt
     to_acceleration, to_steady = (1 - pole) ** 3 / dt**2, dt / (dt + _STEADY_TIME)
     for index, muscle in enumerate(muscles):
@@ -61,3 +72,12 @@ def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, moti
             motion.velocity += to_velocity * surprise
             motion.unexplained += to_acceleration * surprise
         motion.steady_tension += to_steady * (seen.tension - motion.steady_tension)
+        if muscle.actuator == Actuator.WINCH and seen.fresh:
+            motion.steady_unexplained += to_steady * (motion.unexplained - motion.steady_unexplained)
+            motion.steady_acceleration += to_steady * (acceleration - motion.steady_acceleration)
+            friction = dry_friction(muscle, motion.steady_tension) + muscle.gear_damping * abs(motion.velocity)
+            # Friction may be twice as stated, and inertia off by a half.
+            plausible = 2.0 * friction + 0.5 * muscle.mass * abs(motion.steady_acceleration) + 0.2 * seen.tension_slop
+            if muscle.mass * abs(motion.steady_unexplained) > tuning[0].force_tolerance * plausible:
+                suspect = index
+    return suspect

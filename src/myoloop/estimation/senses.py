@@ -28,11 +28,12 @@ class Fault(IntEnum):
     LENGTH = 2
     LENGTH_JUMP = 3
     TENSION = 4
-    CURRENT = 5
-    TEMPERATURE = 6
-    OVERHEATED = 7
-    ENCODER_STALE = 8
-    ENCODER = 9
+    TENSION_JUMP = 5
+    CURRENT = 6
+    TEMPERATURE = 7
+    OVERHEATED = 8
+    ENCODER_STALE = 9
+    ENCODER = 10
 
 
 _MESSAGES = {
@@ -40,6 +41,7 @@ _MESSAGES = {
     Fault.LENGTH: "impossible length, {length:.4g} m",
     Fault.LENGTH_JUMP: "its length jumped to {length:.4g} m",
     Fault.TENSION: "impossible tension, {tension:.4g} N",
+    Fault.TENSION_JUMP: "its tension jumped to {tension:.4g} N",
     Fault.CURRENT: "impossible current, {current:.4g} A",
     Fault.TEMPERATURE: "impossible temperature, {temperature:.4g} °C",
     Fault.OVERHEATED: "its housing is over the limit, at {temperature:.4g} °C",
@@ -66,14 +68,18 @@ class Senses(Stage):
         super().__init__()
         self._robot, self._dt = robot, dt
         numbers = "length tension stretch current temperature age taut doubt last_seen "
-        numbers += "shortest longest slack_below length_slop tension_slop"
+        numbers += "shortest longest slack_below length_slop tension_slop stretch_slop"
         self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut_wait=int)
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
+        self.muscles["stretch_slop"] = [
+            series_stretch(row, _WILDEST_NOISE * robot.sensors.tension_noise) for row in robot.muscles
+        ]
         threshold = np.minimum(4 * robot.sensors.tension_noise, robot.min_tension / 2)
         self.muscles["slack_below"] = np.where(robot.muscles["actuator"] == Actuator.WINCH, threshold, -np.inf)
         self.muscles["shortest"], self.muscles["longest"] = robot.length_limits.T
         self.muscles["length"] = robot.muscle_lengths(robot.home)
+        self.muscles["stretch"] = np.nan  # so that the first reading is no jump
         self.muscles["temperature"] = robot.muscles["ambient_temperature"]
         numbers = "position age lowest highest last_seen slop"
         self.joints = records(len(robot.joints), numbers, fresh=bool)
@@ -141,10 +147,10 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
         good.doubt = _PROBATION
         return Fault.STALE
 
-    fault = Fault.NONE
+    fault, travel = Fault.NONE, _FASTEST * muscle.max_speed * good.age
     if not good.shortest - LENGTH_MARGIN <= reading.length <= good.longest + LENGTH_MARGIN:
         fault = Fault.LENGTH
-    elif abs(reading.length - good.last_seen) > good.length_slop + _FASTEST * muscle.max_speed * good.age:
+    elif abs(reading.length - good.last_seen) > good.length_slop + travel:
         fault = Fault.LENGTH_JUMP
     good.last_seen, good.age = reading.length, reading.age
     if fault != Fault.NONE:
@@ -154,7 +160,10 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION
-    good.tension, good.stretch = reading.tension, series_stretch(muscle, reading.tension)
+    stretch = series_stretch(muscle, reading.tension)
+    if stretch - good.stretch > good.stretch_slop + travel / 3:  # a fall is possible: the wire may have broken
+        return Fault.TENSION_JUMP
+    good.tension, good.stretch = reading.tension, stretch
     good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
     # Gradual, or on a worn body the estimate would jump each time a wire dropped out of it.
     share = 1.0 if reading.tension >= 2.0 * good.slack_below else reading.tension / good.slack_below - 1.0
