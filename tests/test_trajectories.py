@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rig import Rig, robot
+from rig import Rig, pendulum_with, robot
 
 from myoloop import JointTrajectory, Refused, TargetPoint
 from myoloop.control.reference import Reference
@@ -109,6 +109,18 @@ def test_joints_are_commanded_by_name_and_the_others_carry_on():
     rig.run(0.5)
     rig.move(1.5, forearm=0.5, shoulder_pitch=0.2)
     assert rig.backend.true_joints() == pytest.approx([0.2, 0.1, 0, 1.5, 0.5], abs=DEGREE)
+
+
+def test_a_torque_beyond_the_muscles_is_reported_with_its_shortfall(tmp_path):
+    winch = "winch: {max_tension: 30, tension_margin: 0}"
+    rig = Rig(pendulum_with(tmp_path, f"muscles: {{raise: {{pulleys: {{swing: -0.04}}}}}}\n{winch}"))
+    posture = rig.controller.posture
+    rig.move(swing=0.4)
+    assert posture.feasible
+    rig.send(JointTrajectory.to({"swing": 1.4}, 0.8))
+    rig.run(0.25)
+    assert not posture.feasible
+    assert posture.allocator.residual == pytest.approx(posture.torque - 30 * 0.04)
 
 
 def test_a_payloads_sag_is_worked_off():

@@ -65,14 +65,15 @@ class SparseAllocator:
         self._sizes = len(pattern.columns), n_joints
         self._max_steps = max_steps
 
-    def solve(self, values: Floats, torque: Floats) -> bool:
+    def solve(self, values: Floats, torque: Floats, judge: bool = True) -> bool:
         """Allocate `torque` (N,) for G's CSR `values`, and return whether it is feasible.
 
-        If either holds NaN or infinity, nothing changes and the answer is False.
+        If either holds NaN or infinity, nothing changes and the answer is False. Without `judge` it is always False,
+        which saves about half the time.
         """
         if (len(values), len(torque)) != self._sizes:
             raise InputError(f"G's values and the torque need the lengths {self._sizes}: {len(values), len(torque)}")
-        return _allocate(self._memory, values, torque, self.lower, self.upper, self._max_steps) == _FEASIBLE
+        return _allocate(self._memory, values, torque, self.lower, self.upper, self._max_steps, judge) == _FEASIBLE
 
 
 class TensionSolver:
@@ -149,13 +150,15 @@ def _unpack(memory: _Memory) -> tuple[Search, Search, Scratch]:
 
 
 @kernel
-def _allocate(memory: _Memory, values: Floats, torque: Floats, lower: Floats, upper: Floats, max_steps: int) -> int:
+def _allocate(
+    memory: _Memory, values: Floats, torque: Floats, lower: Floats, upper: Floats, max_steps: int, judge: bool
+) -> int:
     if not (_is_usable(values) and _is_usable(torque)):
         return _NOT_FINITE
     pattern, demand = Pattern(*memory[0]), Demand(values, torque, lower, upper)
     soft, rigid, scratch = _unpack(memory)
     minimise(pattern, demand, soft, scratch, max_steps)
-    return _FEASIBLE if is_feasible(pattern, demand, soft, rigid, scratch, max_steps) else _INFEASIBLE
+    return _FEASIBLE if judge and is_feasible(pattern, demand, soft, rigid, scratch, max_steps) else _INFEASIBLE
 
 
 @kernel
@@ -175,7 +178,7 @@ def _allocate_dense(
         values[k] = flat[positions[k]]
     if _count_nonzero(values) != _count_nonzero(flat):
         return _OUTSIDE_PATTERN
-    return _allocate(memory, values, torque, lower, upper, max_steps)
+    return _allocate(memory, values, torque, lower, upper, max_steps, True)
 
 
 @kernel

@@ -29,7 +29,6 @@ class Posture(Stage):
 
     Attributes:
         torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
-        feasible: whether the muscles could make it all.
         correction: (N,) δ.
     """
 
@@ -41,13 +40,18 @@ class Posture(Stage):
         super().__init__()
         self._robot, self._estimator, self._dt = robot, estimator, dt
         weights = robot.muscles["effort_weight"], robot.joints["torque_weight"]
-        self.allocator = SparseAllocator(estimator.pattern, *weights)
+        self.allocator, self._judge = (SparseAllocator(estimator.pattern, *weights) for _ in range(2))
         self._allocator_state = self.allocator.state
         self.torque, self.correction = np.zeros((2, len(robot.joints)))
         self._paths = records(len(robot.muscles), "length velocity acceleration stretch")
         self._is_contested = np.zeros(len(robot.joints), bool)
-        self.feasible = True
         self.restart()
+
+    @property
+    def feasible(self) -> bool:
+        """Whether the muscles could make all of `torque`. It is worked out when asked, and leaves the tick alone."""
+        self._judge.lower[:], self._judge.upper[:] = self.allocator.lower, self.allocator.upper
+        return self._judge.solve(self._estimator.geometry.jacobian, self.torque)
 
     def restart(self) -> None:
         """The reference has jumped, so the change in stretch is no velocity."""
@@ -62,7 +66,7 @@ class Posture(Stage):
             reference, self.correction, self._is_contested, self._paths, allocator.lower, allocator.upper,
         )  # fmt: skip
         geometry.inverse_dynamics(reference[1], reference[2], self.torque)
-        self.feasible = allocator.solve(geometry.jacobian, self.torque)
+        allocator.solve(geometry.jacobian, self.torque, False)
         _set(
             robot.muscles, robot.joints, reference, self.correction, allocator.tension, allocator.lower,
             allocator.residual, stiffness, self._dt, self._paths, setpoints, servos,
