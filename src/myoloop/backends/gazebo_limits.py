@@ -9,7 +9,8 @@ from myoloop.body.shapes import Shape
 
 # Each feature, and the arrays of the model that are zero without it.
 _FEATURES = {
-    "joint armature": ["dof_armature"],
+    "joint armature": ["dof_armature", "actuator_armature"],
+    "damping in actuators": ["actuator_damping", "actuator_dampingpoly"],
     "nonlinear joint springs and dampers": ["jnt_stiffnesspoly", "dof_dampingpoly"],
     "yielding springs": ["nplastic"],
     "margins on joint limits": ["jnt_margin"],

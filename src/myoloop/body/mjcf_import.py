@@ -148,14 +148,16 @@ def _servo(model: mujoco.MjModel, index: int) -> Joint:
 
 
 def _strip(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[str]:
-    """Delete what the controller replaces, and say what else it will not know of."""
+    """Remove what the controller replaces, and say what else it will not know of."""
     notes = [
         f"{count} {what} are left out"
         for what, count in (("sensors", model.nsensor), ("keyframes", model.nkey))
         if count
     ]
-    for element in (*spec.sensors, *spec.keys, *spec.actuators):
-        spec.delete(element)
+    # Switched off and not deleted, since each deletion takes as long as the whole model is large.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION | mujoco.mjtDisableBit.mjDSBL_SENSOR
+    for key in spec.keys:
+        spec.delete(key)
     kinds = Counter(mujoco.mjtEq(kind).name.removeprefix("mjEQ_").lower() for kind in model.eq_type)
     notes += [
         f"{count} {kind} constraints act in simulation, but the controller does not know of them"

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from myoloop.body.loading import load_robot
+from myoloop.cli.up import add_simulation_arguments
 from myoloop.jit import Floats
-from myoloop.pacing import DEFAULT_PRIORITY
 
 _JOINTS = "shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "forearm"
 _WAYPOINTS = {  # s: rad
@@ -28,14 +28,7 @@ _WAYPOINTS = {  # s: rad
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--backend", default="gazebo", choices=["gazebo", "mujoco"], help="the simulator (default: %(default)s)")
-    add("--worn", type=int, metavar="SEED", help="simulate a worn body, with noisy sensors")
-    add("--gui", action="store_true", help="show Gazebo's window")
-    add(
-        "--priority",
-        type=int,
-        default=DEFAULT_PRIORITY,
-        help="real-time priority, or 0 for none (default: %(default)s)",
-    )
+    add_simulation_arguments(parser)
     add("--output", type=Path, default=Path("results"), help="the folder for the pictures (default: %(default)s)")
 
 

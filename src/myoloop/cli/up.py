@@ -19,21 +19,22 @@ from myoloop.pacing import DEFAULT_PRIORITY
 _HIGHEST_PRIORITY = 99
 
 
+def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that the demo passes on to this command."""
+    add = parser.add_argument
+    add("--worn", type=int, metavar="SEED", help="simulate a worn body, with noisy sensors")
+    add("--gui", action="store_true", help="show Gazebo's window")
+    add("--priority", type=int, default=DEFAULT_PRIORITY, help="real-time priority; 0 for none (default: %(default)s)")
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("robot", metavar="ROBOT", help="a built-in name, a robot YAML or an MJCF file")
     add("--backend", help="gazebo or mujoco (default: gazebo, if it can represent the robot)")
-    add("--worn", type=int, metavar="SEED", help="simulate a worn body, with noisy sensors")
-    add("--gui", action="store_true", help="show Gazebo's window")
+    add_simulation_arguments(parser)
     add("--duration", type=float, default=math.inf, metavar="S", help="end after this long on the robot's clock")
     add("--rate", type=float, default=1000.0, metavar="HZ", help="of the control loop (default: %(default)g)")
     add("--namespace", default="", help="of the nodes, topics and services")
-    add(
-        "--priority",
-        type=int,
-        default=DEFAULT_PRIORITY,
-        help="real-time priority, or 0 for none (default: %(default)s)",
-    )
     pace = parser.add_mutually_exclusive_group()
     pace.add_argument("--fast", action="store_true", help="simulate as fast as possible")
     pace.add_argument("--lockstep", action="store_true", help="simulate 10 ms for each call of the `step` service")
