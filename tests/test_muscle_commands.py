@@ -72,6 +72,15 @@ def test_one_source_owns_a_muscle_at_a_time():
     rig.send(Tensions(["biceps"], 20, source="learner"))
 
 
+def test_a_stamped_trajectory_that_runs_late_keeps_its_claim():
+    rig = Rig()
+    rig.send(JointTrajectory(["elbow"], [0.1], [[2.0]], start=rig.backend.time + 0.01))
+    rig.run(0.3)
+    assert "late" in rig.controller.events[-1].text
+    with pytest.raises(Refused, match="belongs to source"):
+        rig.send(JointTrajectory.to({"elbow": 0.5}, 1, source="other"))
+
+
 def test_a_replaced_trajectory_gives_up_its_claim():
     rig = Rig()
     rig.send(JointTrajectory.to({"elbow": 1, "shoulder_pitch": 1}, 60))

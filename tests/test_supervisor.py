@@ -214,6 +214,16 @@ def test_enable_takes_up_slack_before_it_trusts_the_posture():
     assert rig.controller.reference.motion[0] == pytest.approx(rig.backend.true_joints(), abs=DEGREE)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_healthy_worn_arm_can_be_enabled_again(seed):
+    rig = Rig(worn=seed, rate=200)
+    rig.release()
+    rig.run(1)
+    rig.enable()
+    rig.run(1)
+    assert rig.controller.phase is Phase.ACTIVE
+
+
 def test_a_wire_that_stays_slack_stops_the_robot():
     rig = Rig("pendulum.yaml")
     rig.release()

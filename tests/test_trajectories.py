@@ -150,6 +150,22 @@ def test_a_sine_streamed_with_velocities_is_followed_on_time():
     assert np.abs(errors).max() < 0.005
 
 
+@pytest.mark.parametrize("lead", [0, 0.05])
+def test_overlapping_windows_that_begin_at_their_stamp_are_followed_on_time(lead):
+    reference, window, errors = new_reference(), np.arange(50) * 0.01, []
+    for now in np.arange(150) * 0.02:
+        follow(reference, now, window, 0.5 - 0.5 * np.cos(2.5 * (now + lead + window[:, None])), start=now + lead)
+        errors.append(play(reference, now, 0.02)[0, 0] - (0.5 - 0.5 * math.cos(2.5 * now)))
+    assert np.abs(errors).max() < 0.02
+
+
+def test_a_dense_trajectory_with_rounded_positions_is_followed():
+    reference, s = new_reference(), np.arange(2001) / 2000
+    path = 10 * s**3 - 15 * s**4 + 6 * s**5
+    follow(reference, 0, 2 * s, path.round(4)[:, None])
+    assert play(reference, 0, 2.001)[:, 0] == pytest.approx(path, abs=0.002)
+
+
 def test_the_hand_reaches_a_point():
     rig = Rig(noise=0)
     rig.send(TargetPoint([0.4, 0.3, 0.8]))

@@ -69,9 +69,11 @@ class Loop:
         """Run every kind of input past a spare controller, so that no real tick waits for the compiler."""
         robot, spare = self.robot, Controller(self.robot, self.backend.dt)
         driven = int(np.argmax(robot.joints["drive"] != JointDrive.PASSIVE))
+        name, angle = robot.joint_names[driven], robot.home[driven]
         inputs: list[Input] = [
             Enable(),
-            JointTrajectory.to({robot.joint_names[driven]: robot.home[driven]}),
+            JointTrajectory([name], [1, 2, 3], [[angle]] * 3),
+            JointTrajectory([name], [1], [[angle]], velocities=0.0),
             TargetPoint([0.1, 0.2, 0.3]),
             Tensions(robot.muscle_names, 0.0),
             Release(),

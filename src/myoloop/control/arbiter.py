@@ -104,9 +104,11 @@ class Arbiter(Stage):
 
     def reserve(self, muscles: Ints, source: str, joint_ends: Floats) -> None:
         """Keep the muscles for a source, each until the trajectories of all the joints that it crosses have ended."""
-        layout, until = self._robot.layout, np.full(len(self.until), -np.inf)
-        np.maximum.at(until, layout.rows, joint_ends[layout.columns])
-        self.owners[muscles], self.until[muscles] = source, until[muscles]
+        self.owners[muscles], self.until[muscles] = source, self._last_end(joint_ends)[muscles]
+
+    def extend(self, joint_ends: Floats) -> None:
+        """Lengthen the claims of trajectories that run late."""
+        np.maximum(self.until, self._last_end(joint_ends), out=self.until, where=~self.direct())
 
     def direct(self) -> Bools:
         """(M,) which muscles are commanded themselves, and not through the joints."""
@@ -124,3 +126,8 @@ class Arbiter(Stage):
     def free(self, muscles: Ints) -> None:
         """Return the muscles to holding the posture, for anyone to claim."""
         self.setpoints["mode"][muscles], self.until[muscles] = Mode.POSTURE, -np.inf
+
+    def _last_end(self, joint_ends: Floats) -> Floats:
+        layout, ends = self._robot.layout, np.full(len(self.until), -np.inf)
+        np.maximum.at(ends, layout.rows, joint_ends[layout.columns])
+        return ends

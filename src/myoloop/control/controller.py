@@ -136,6 +136,8 @@ class Controller:
         contradiction = self.motion.update(sensed)
         self.temperature.update(sensed)
         misfit = self.estimator.update(sensed, self.senses.joints)
+        if self.phase is not Phase.ACTIVE:  # the estimate wanders while wires are slack
+            misfit, self.estimator.residuals[:] = None, 0.0
         if (fault := self.sensor_fault or contradiction or misfit) and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             self._stop(fault)
         self._take_inputs()
@@ -176,7 +178,9 @@ class Controller:
     def _control(self) -> None:
         setpoints, stiffness = self.arbiter.setpoints, self.stiffness
         sensed, motions = self.senses.muscles, self.motion.muscles
-        self.reference.update(self.time)
+        if delay := self.reference.update(self.time):
+            self.arbiter.extend(self.reference.ends)
+            self._report_delay(delay)
         limited, servos = self.supervisor.limited, self.drive.servos
         self.posture.update(self.reference.motion, stiffness.posture_stiffness, limited, setpoints, servos)
         stiffness.update(setpoints, sensed, motions, self._is_handover)
@@ -278,7 +282,11 @@ class Controller:
             self._hold_posture(direct)
         delay = self.reference.follow(waypoints, self.time)
         self.arbiter.reserve(muscles, source, self.reference.ends)
-        if delay > 0.1 and waypoints.times[0] > 0:
+        if waypoints.times[-1] > 0:  # or no duration was asked for
+            self._report_delay(delay)
+
+    def _report_delay(self, delay: float) -> None:
+        if delay > 0.1:
             self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the speed limits")
 
     def _hold_posture(self, muscles: Ints, joints: Ints | None = None) -> None:

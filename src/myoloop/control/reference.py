@@ -16,6 +16,7 @@ from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
 MAX_WAITING = 100
+_NEARBY = 0.03  # s of travel at top speed
 _NO_PLAN = -1
 
 
@@ -78,10 +79,14 @@ class Reference(Stage):
         self.motion[0, joints], self.motion[1:, joints] = position[joints], 0.0
         self._plan_of[joints], self.ends[joints] = _NO_PLAN, -np.inf
 
-    def update(self, now: float) -> None:
+    def update(self, now: float) -> float:
+        """Refresh `motion`. Return by how long the limits delay a trajectory that has just stopped waiting."""
+        delay = 0.0
         if self._waiting:
             for waypoints in [waypoints for waypoints in self._waiting if waypoints.start <= now]:
-                self._begin(waypoints, now)
+                delay = self._begin(waypoints, now)
+                end = waypoints.start + waypoints.times[-1] + delay
+                self.ends[waypoints.joints] = np.maximum(self.ends[waypoints.joints], end)
             self._waiting = [waypoints for waypoints in self._waiting if waypoints.start > now]
         finished = [
             number
@@ -91,6 +96,7 @@ class Reference(Stage):
         for number in finished:
             self._plan_of[self._plan_of == number] = _NO_PLAN
             del self._plans[number]
+        return delay
 
     def save(self) -> State:
         return super().save() | _flattened("plan", self._plans) | _flattened("waiting", dict(enumerate(self._waiting)))
@@ -102,6 +108,13 @@ class Reference(Stage):
 
     def _begin(self, waypoints: Waypoints, now: float) -> float:
         joints, times, knots = waypoints.joints, waypoints.start + waypoints.times, waypoints.knots
+        # A first waypoint that only says where the joints are now needs no approach of its own.
+        passed = min(np.searchsorted(times, now, "right"), len(times) - 1)
+        if (
+            passed
+            and (abs(knots[0, :, 0] - self.motion[0, joints]) < _NEARBY * self._joints["max_speed"][joints]).all()
+        ):
+            times, knots = times[passed:], knots[passed:]
         arms = self._geometry.layout.row_start, self._geometry.layout.columns, self._geometry.jacobian
         least = winding_time(self._muscles, *arms, joints, self.motion[0], knots[0])
         plan = Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, least, now, self._dt))

@@ -16,6 +16,7 @@ from myoloop.jit import Floats, Ints, kernel
 MAX_WAYPOINTS = 10_000
 MAX_DURATION = 86_400.0  # s
 MAX_LEAD = 600.0  # s by which a trajectory may be sent ahead of its start
+_LEAST_SPACING = 0.009  # s
 _RANGE_TOLERANCE = 0.01  # rad of overshoot between waypoints, which the reference clips
 _SPEED_TOLERANCE = 1.02
 _ACCELERATION_TOLERANCE = 2.0  # times what the controller would plan itself
@@ -62,14 +63,17 @@ class WaypointChecker:
 
         knots = np.zeros((count, len(joints), 3))
         knots[..., 0] = numbers("positions", trajectory.positions, knots.shape[:2])
+        lower, upper, max_speed = self._limits[:, joints]
+        within("position", names, knots[..., 0], lower, upper)
+        if count > 2 and trajectory.velocities is None and trajectory.accelerations is None:
+            kept = _thinned(times)
+            times, knots = times[kept], knots[kept]
         for order, what in ((1, "velocities"), (2, "accelerations")):
             if (given := getattr(trajectory, what)) is None:
                 fill_derivative(times, knots, order)
             else:
                 knots[..., order] = numbers(what, given, knots.shape[:2])
 
-        lower, upper, max_speed = self._limits[:, joints]
-        within("position", names, knots[..., 0], lower, upper)
         reach = _reach(times, knots)
         within("between waypoints, position", names, reach[:2], lower - _RANGE_TOLERANCE, upper + _RANGE_TOLERANCE)
         within("speed", names, reach[2] / _SPEED_TOLERANCE, 0.0, max_speed)
@@ -85,9 +89,21 @@ class WaypointChecker:
                 ("to run up to the first", knots[0], -1),
                 ("to stop after the last", knots[-1], 1),
             ):
-                rest = knot[:, 0] + sign * knot[:, 1] * ramp_duration(self._joints, joints, knot[:, 1], ramp_time) / 2
+                velocities = knot[:, 1].copy()  # one memory layout, so one compilation
+                rest = knot[:, 0] + sign * velocities * ramp_duration(self._joints, joints, velocities, ramp_time) / 2
                 within(f"{what} waypoint, position", names, rest, lower - _RANGE_TOLERANCE, upper + _RANGE_TOLERANCE)
         return Waypoints(joints, times, knots, start)
+
+
+@kernel
+def _thinned(times: Floats) -> Ints:
+    """Choose waypoints far enough apart to differentiate: between closer ones, rounding would pass for motion."""
+    kept = [0]
+    for index in range(1, len(times) - 1):
+        if min(times[index] - times[kept[-1]], times[-1] - times[index]) >= _LEAST_SPACING:
+            kept.append(index)
+    kept.append(len(times) - 1)
+    return np.array(kept)
 
 
 @kernel

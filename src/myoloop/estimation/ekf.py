@@ -33,7 +33,7 @@ class EstimatorSettings(Settings):
         80.0, "rad/s", "How fast old readings are forgotten; more is quicker and noisier", 5, 1000
     )
     path_error: float = setting(5e-4, "m", "σ of the error in a muscle's modelled length", 0, 0.05)
-    max_residual: float = setting(0.02, "m", "A length this far from the estimate's stops the robot", 0.001, 1)
+    max_residual: float = setting(0.02, "m", "A winch this far from its modelled length stops the robot", 0.001, 1)
     unknown_above: float = setting(
         0.5, "rad", "A joint that one set of readings leaves less certain is unknown", 0.001, 5
     )
@@ -52,12 +52,13 @@ class JointEstimator(Stage):
 
     Attributes:
         position, velocity: (N,) the estimate.
+        residuals: (M,) e, low-passed, in m.
         geometry: the muscles at the predicted posture θ⁻.
     """
 
     name = "estimator"
     declaration = EstimatorSettings
-    saved = ("position", "velocity", "_predicted", "_information", "_factor", "_residuals")
+    saved = ("position", "velocity", "_predicted", "_information", "_factor", "residuals")
 
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
@@ -67,7 +68,7 @@ class JointEstimator(Stage):
         self._pattern_arrays = tuple(self.pattern)  # numba takes a plain tuple faster than a named one
         self.position, self._predicted, self.velocity = robot.home, robot.home, np.zeros(len(robot.joints))
         self._information, self._factor = new_matrix(self.pattern), new_matrix(self.pattern)
-        self._weights, self._errors, self._residuals = np.zeros((3, len(robot.muscles)))
+        self._weights, self._errors, self.residuals = np.zeros((3, len(robot.muscles)))
         self._correction = np.zeros(len(robot.joints))
         coordinates = robot.layout.coordinates
         beyond = np.where(coordinates.is_limited, _PAST_STOPS, np.inf)
@@ -79,7 +80,7 @@ class JointEstimator(Stage):
         geometry.update(self._predicted)
         suspect = _compare(
             self.tuning, self._noise, self._robot.muscles, muscles, layout.row_start, layout.columns,
-            geometry.lengths, geometry.jacobian, self.velocity, self._dt, self._weights, self._errors, self._residuals,
+            geometry.lengths, geometry.jacobian, self.velocity, self._dt, self._weights, self._errors, self.residuals,
         )  # fmt: skip
         _correct(
             self.tuning, self._noise, self._pattern_arrays, geometry.jacobian, self._weights, self._errors, encoders,
@@ -88,7 +89,7 @@ class JointEstimator(Stage):
         )  # fmt: skip
         if suspect < 0:
             return None
-        name, residual = self._robot.muscle_names[suspect], 1000 * abs(self._residuals[suspect])
+        name, residual = self._robot.muscle_names[suspect], 1000 * abs(self.residuals[suspect])
         return (
             f"muscle {name}: its length is {residual:.0f} mm from what the others imply. An encoder near it is stuck, "
             "or the model is further off than estimator.max_residual allows"
@@ -141,7 +142,7 @@ def _compare(
         else:
             weights[index] = errors[index] = error = 0.0
         residuals[index] += smoothing * (error - residuals[index])
-        if abs(residuals[index]) > tuning[0].max_residual:
+        if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > tuning[0].max_residual:
             suspect = index
     return suspect
 
