@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
+from myoloop.body.geometry import mass_matrix
 from myoloop.jit import Floats
 
 _GRIP_PHASE_PER_STEP = 0.3  # rad: as stiff a grip as an explicit step carries with room to spare
@@ -48,11 +49,9 @@ class Payload:
 
     def __init__(self, point: Point, mass: float, velocity: Floats, dt: float) -> None:
         self.point, self.mass = point, mass
-        self.position, self.velocity = point.position(), velocity + point.jacobian() @ point.data.qvel
-        inertia = np.zeros((point.model.nv, point.model.nv))
-        mujoco.mj_makeM(point.model, point.data)
-        mujoco.mj_fullM(point.model, point.data, inertia)
-        mobility = point.jacobian() @ np.linalg.solve(inertia, point.jacobian().T)
+        jacobian = point.jacobian()
+        self.position, self.velocity = point.position(), velocity + jacobian @ point.data.qvel
+        mobility = jacobian @ np.linalg.solve(mass_matrix(point.model, point.data), jacobian.T)
         reduced_mass, frequency = 1 / (1 / mass + np.trace(mobility)), _GRIP_PHASE_PER_STEP / dt
         self._stiffness, self._damping = reduced_mass * frequency**2, 2 * reduced_mass * frequency
 

@@ -97,10 +97,16 @@ class Geometry:
 
     def inertia(self) -> Floats:
         """Return the skeleton's mass matrix in θ, (N, N)."""
-        full, tangent = np.zeros((self.model.nv, self.model.nv)), self.tangent_matrix()
-        mujoco.mj_makeM(self.model, self.data)
-        mujoco.mj_fullM(self.model, self.data, full)
-        return tangent.T @ full @ tangent
+        tangent = self.tangent_matrix()
+        return tangent.T @ mass_matrix(self.model, self.data) @ tangent
+
+
+def mass_matrix(model: mujoco.MjModel, data: mujoco.MjData) -> Floats:
+    """Return the (nv, nv) mass matrix at the poses in `data`."""
+    full = np.zeros((model.nv, model.nv))
+    mujoco.mj_makeM(model, data)
+    mujoco.mj_fullM(model, data, full)
+    return full
 
 
 @inner_kernel

@@ -193,8 +193,11 @@ class Controller:
         self._hold_posture(muscles)
         is_known = self.estimator.known()[_linked(muscles, layout.rows, layout.columns)]
         if not (is_known.all() or self.senses.muscles["taut"][muscles].all()):
-            self.phase = Phase.TAKING_UP
-            self.take_up.begin()
+            self._begin_take_up()
+
+    def _begin_take_up(self) -> None:
+        self.phase = Phase.TAKING_UP
+        self.take_up.begin()
 
     def _take_up_slack(self) -> None:
         sensed, motions, stiffness = self.senses.muscles, self.motion.muscles, self.stiffness
@@ -307,8 +310,7 @@ class Controller:
         if self.phase is Phase.ACTIVE or self.senses.muscles["taut"].all():
             self._activate()
         else:
-            self.phase = Phase.TAKING_UP
-            self.take_up.begin()
+            self._begin_take_up()
 
     def _activate(self) -> None:
         if self.phase is not Phase.ACTIVE:

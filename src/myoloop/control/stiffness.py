@@ -39,7 +39,7 @@ class Stiffness(Stage):
         force: (M,) u in N. The supervisor overwrites it with what it let through.
         mass: (M,) m in kg.
         posture_stiffness: (M,) the k in force for joint commands.
-        muscles: (M,) `reference_tension`, and the `velocity` that each is expected to have.
+        muscles: (M,) the `velocity` that each is expected to have, its fading `blend`, and its last setpoint.
     """
 
     name = "stiffness"
@@ -51,7 +51,7 @@ class Stiffness(Stage):
         self._constants, self._dt = robot.muscles, dt
         self.mass = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["mass"], robot.felt_mass)
         self.force, self.posture_stiffness = np.zeros((2, len(robot.muscles)))
-        self.muscles = records(len(robot.muscles), "reference_tension velocity blend length stiffness bias")
+        self.muscles = records(len(robot.muscles), "velocity blend length stiffness bias")
         self._derive()
 
     def tune(self, settings: Settings) -> None:
@@ -134,7 +134,7 @@ def _control(
             force = wanted + gain * (wanted - sensed[index].tension) + damping * slip
             force -= mass * setpoint.acceleration + friction
 
-        forces[index], state.reference_tension = force, wanted
+        forces[index] = force
 
 
 @inner_kernel

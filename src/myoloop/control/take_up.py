@@ -1,4 +1,4 @@
-"""Taking up slack after `Enable`. Until the wires are taut, their lengths say nothing of the posture."""
+"""Taking up slack before holding a posture. Until the wires are taut, their lengths say nothing of the posture."""
 
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction
