@@ -34,6 +34,8 @@ parameter `STAGE.KEY`, or with `Tune(STAGE, {KEY: VALUE})` in Python.
 def shown(default: object) -> str:
     if isinstance(default, bool):
         return str(default).lower()
+    if isinstance(default, str):
+        return f"`{default}`"
     if isinstance(default, tuple):
         return f"[{', '.join(map(shown, default))}]"
     return f"{default:g}" if isinstance(default, int | float) else ""

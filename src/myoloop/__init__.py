@@ -18,6 +18,7 @@ from myoloop.control.inputs import (
     TargetPoint,
     Tensions,
     Tune,
+    Twitch,
 )
 from myoloop.errors import BackendError, InputError, MyoloopError, Refused
 from myoloop.loop import Loop
@@ -45,6 +46,7 @@ __all__ = [
     "TensionSolver",
     "Tensions",
     "Tune",
+    "Twitch",
     "load_robot",
     "open_backend",
 ]

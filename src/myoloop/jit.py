@@ -20,6 +20,7 @@ Records = NDArray[Any]  # a structured array: one row per muscle or joint
 Record = Any  # one such row, whose fields a kernel reads as attributes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "myoloop"
 
@@ -46,6 +47,15 @@ def inner_kernel(function: Function) -> Function:
     compiled = kernel(function)
     cast(Any, compiled).targetoptions.update(forceinline=True, _nrt=False)
     return compiled
+
+
+def bind(compiled: Callable[..., Result], *fixed: Any, later: tuple[type, ...] = ()) -> Callable[..., Result]:
+    """Compile a kernel now, and fix its first arguments. Scalars of the types `later` follow them on each call.
+
+    The call then skips numba's check of every argument's type, which costs more than most kernels of the tick.
+    """
+    signature = tuple(numba.typeof(argument) for argument in (*fixed, *(kind() for kind in later)))
+    return functools.partial(cast(Any, compiled).compile(signature), *fixed)
 
 
 def records(count: int, floats: str = "", /, **others: type) -> Records:

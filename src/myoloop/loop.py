@@ -1,6 +1,7 @@
 """A controller closed around a backend, for use from Python. The ROS graph runs this same loop."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -11,18 +12,20 @@ from myoloop.body.robot import JointDrive
 from myoloop.control.controller import Controller, Phase
 from myoloop.control.inputs import Enable, Input, JointTrajectory, Release, TargetPoint, Tensions
 from myoloop.errors import Refused
+from myoloop.reflexes.reflex import Reflex
 from myoloop.signals import Readings
 
 
 class Loop:
     """Read, tick, write, as fast as the backend goes. Leaving a `with` block lowers the limb and stops the backend."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, reflexes: Sequence[type[Reflex]] = ()) -> None:
+        """`reflexes` are the user's own."""
         self.backend, self.robot = backend, backend.robot
         self.readings = backend.read()
         try:
-            self.controller = Controller(backend.robot, backend.dt)
-            self._rehearse()
+            self.controller = Controller(backend.robot, backend.dt, reflexes)
+            self._rehearse(reflexes)
         except BaseException:
             backend.stop()
             raise
@@ -65,9 +68,9 @@ class Loop:
         with self.backend:
             self.release()
 
-    def _rehearse(self) -> None:
+    def _rehearse(self, reflexes: Sequence[type[Reflex]]) -> None:
         """Run every kind of input past a spare controller, so that no real tick waits for the compiler."""
-        robot, spare = self.robot, Controller(self.robot, self.backend.dt)
+        robot, spare = self.robot, Controller(self.robot, self.backend.dt, reflexes)
         driven = int(np.argmax(robot.joints["drive"] != JointDrive.PASSIVE))
         name, angle = robot.joint_names[driven], robot.home[driven]
         inputs: list[Input] = [

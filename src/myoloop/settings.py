@@ -1,11 +1,13 @@
 """A setting is declared once. File validation, ROS parameters, kernels and the manual all read that declaration."""
 
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from myoloop.errors import unknown
 from myoloop.jit import Records, records
+
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 class Settings(BaseModel):
@@ -38,9 +40,16 @@ def declared(group: type[Settings], name: str) -> tuple[str, str, float | None, 
     return str(extra.get("unit", "")), field.description or "", bounds.get("ge"), bounds.get("le")
 
 
+def choices(group: type[Settings], name: str) -> tuple[str, ...]:
+    """Return the words that a setting may take, or nothing if it is not a choice."""
+    annotation = group.model_fields[name].annotation
+    return get_args(annotation) if get_origin(annotation) is Literal else ()
+
+
 def as_record(group: Settings) -> Records:
-    """Return numeric settings as one row that a kernel can read."""
+    """Return settings as one row that a kernel can read. A word is stored as its place among its `choices`."""
     values = group.model_dump()
+    values |= {name: words.index(values[name]) for name in values if (words := choices(type(group), name))}
     row = records(1, **{name: type(value) for name, value in values.items()})
     row[0] = tuple(values.values())
     return row

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from myoloop.settings import Settings, setting
+from myoloop.settings import AnyCase, Settings, setting
 
 FORMAT = 1
 MAX_MUSCLES = 2000
@@ -19,7 +19,6 @@ def _metres(value: float) -> float:
 
 Metres = Annotated[float, AfterValidator(_metres)]
 Point = tuple[Metres, Metres, Metres]
-AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 class Anchor(Settings):

@@ -5,6 +5,7 @@
 where G = ∂l/∂θ has a row for each of M muscles and a column for each of N joints, and W₁ and W₂ are diagonal.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from myoloop.control.dual_newton import Demand, Scratch, Search, minimise
 from myoloop.control.feasibility import IGNORED, is_feasible
 from myoloop.errors import InputError
-from myoloop.jit import Bools, Floats, kernel
+from myoloop.jit import Bools, Floats, bind, kernel
 from myoloop.sparse import Indices, Pattern, analyse, new_matrix
 
 _LARGEST = 1e30  # of any input, so that no product overflows
@@ -74,6 +75,10 @@ class SparseAllocator:
         if (len(values), len(torque)) != self._sizes:
             raise InputError(f"G's values and the torque need the lengths {self._sizes}: {len(values), len(torque)}")
         return _allocate(self._memory, values, torque, self.lower, self.upper, self._max_steps, judge) == _FEASIBLE
+
+    def bound_to(self, values: Floats, torque: Floats) -> Callable[[], object]:
+        """Return a quicker `solve` without `judge`, for arrays that are overwritten in place."""
+        return bind(_allocate, self._memory, values, torque, self.lower, self.upper, self._max_steps, False)
 
 
 class TensionSolver:

@@ -1,7 +1,7 @@
 """The tick: one queue of inputs, and the stages that turn readings into a drive."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -21,20 +21,25 @@ from myoloop.control.inputs import (
     Stop,
     TargetPoint,
     Tune,
+    Twitch,
 )
 from myoloop.control.posture import Posture
 from myoloop.control.reaching import Reaching
 from myoloop.control.reference import Reference
+from myoloop.control.setpoints import new_adjustments
 from myoloop.control.stiffness import Stiffness
 from myoloop.control.supervisor import Supervisor
 from myoloop.control.take_up import SlackWire, TakeUp
 from myoloop.control.waypoints import WaypointChecker, Waypoints
-from myoloop.errors import Refused, unknown
+from myoloop.errors import InputError, Refused, unknown
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.motion import Motion
 from myoloop.estimation.senses import Senses
 from myoloop.estimation.temperature import Temperature
 from myoloop.jit import Ints
+from myoloop.reflexes.layer import Reflexes
+from myoloop.reflexes.reflex import Reflex, View
+from myoloop.reflexes.stretch import Stimulus
 from myoloop.signals import Drive, Readings
 from myoloop.stage import Stage, State
 
@@ -64,7 +69,7 @@ class Receipt:
     """An input on its way. `tick` is set when its turn has come, and `refusal` if it was then turned down."""
 
     input: Input
-    checked: Waypoints | Order | None = field(repr=False)
+    checked: Waypoints | Order | Stimulus | None = field(repr=False)
     on_done: Callable[["Receipt"], None] | None = None
     tick: int | None = None
     refusal: str | None = None
@@ -72,6 +77,8 @@ class Receipt:
 
 class Controller:
     """The whole control stack, on arrays and a time step. It starts disabled.
+
+    `reflexes` are the user's own, which run after the built-in ones.
 
     Attributes:
         phase: what the motors are doing.
@@ -81,26 +88,39 @@ class Controller:
         events: the newest ones, for whoever reports them to take.
     """
 
-    def __init__(self, robot: Robot, dt: float) -> None:
+    def __init__(self, robot: Robot, dt: float, reflexes: Sequence[type[Reflex]] = ()) -> None:
         self.robot, self.dt = robot, dt
+        self.drive = Drive.off(len(robot.muscles), len(robot.joints))
         self.senses = Senses(robot, dt)
-        self.motion = Motion(robot, dt)
-        self.temperature = Temperature(robot, dt)
-        self.estimator = JointEstimator(robot, dt)
+        sensed, adjustments = self.senses.muscles, new_adjustments(len(robot.muscles))
+        self.motion = Motion(robot, sensed, dt)
+        self.temperature = Temperature(robot, sensed, dt)
+        self.estimator = estimator = JointEstimator(robot, dt)
         self.arbiter = Arbiter(robot)
-        self.reference = Reference(robot, self.estimator.geometry, dt)
-        self.posture = Posture(robot, self.estimator, dt)
-        self.stiffness = Stiffness(robot, dt)
-        self.brake = Brake(robot, self.stiffness.mass, dt)
+        setpoints, motions = self.arbiter.setpoints, self.motion.muscles
+        self.reference = reference = Reference(robot, estimator.geometry, dt)
+        self.stiffness = stiffness = Stiffness(robot, setpoints, adjustments, sensed, motions, dt)
+        self.supervisor = Supervisor(
+            robot, setpoints, sensed, motions, self.temperature.motors, estimator, stiffness, self.drive.muscles
+        )
+        limited = self.supervisor.limited
+        self.posture = Posture(
+            robot, estimator, reference.motion, adjustments, stiffness.posture_stiffness, limited, setpoints,
+            self.drive.servos, dt,
+        )  # fmt: skip
+        view = View(robot, dt, sensed, motions, setpoints, adjustments, limited, estimator, self.temperature, reference)
+        self.reflexes = Reflexes(view, reflexes)
+        self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)
-        self.supervisor = Supervisor(robot, self.stiffness.mass)
-        self.stages = {stage.name: stage for stage in vars(self).values() if isinstance(stage, Stage)}
+        stages = [stage for stage in vars(self).values() if isinstance(stage, Stage)] + self.reflexes.members
+        self.stages = {stage.name: stage for stage in stages}
+        if len(self.stages) < len(stages):
+            raise InputError(f"each stage needs a name of its own: {', '.join(stage.name for stage in stages)}")
         for name, given in robot.control.items():
             if name not in self.stages:
                 raise robot.source.error(("control", name), unknown("stage", name, self.stages))
             self.stages[name].tune(robot.source.validate(self.stages[name].declaration, given, ("control", name)))
 
-        self.drive = Drive.off(len(robot.muscles), len(robot.joints))
         self.ticks, self.time = 0, 0.0
         self.phase = Phase.DISABLED
         self.stop_reason: str | None = None
@@ -133,8 +153,8 @@ class Controller:
         """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
         self.time, sensed = readings.time, self.senses.muscles
         self.sensor_fault = self.senses.update(readings)
-        contradiction = self.motion.update(sensed)
-        self.temperature.update(sensed)
+        contradiction = self.motion.update()
+        self.temperature.update()
         misfit = self.estimator.update(sensed, self.senses.joints)
         if self.phase is not Phase.ACTIVE:  # the estimate wanders while wires are slack
             misfit, self.estimator.residuals[:] = None, 0.0
@@ -146,16 +166,16 @@ class Controller:
 
         if self.phase is Phase.TAKING_UP:
             self._take_up_slack()
-        stiffness, drive, is_active = self.stiffness, self.drive, self.phase is Phase.ACTIVE
+        drive, is_active = self.drive, self.phase is Phase.ACTIVE
         if is_active:
             self._control()
-        elif self.phase in (Phase.STOPPED, Phase.LOWERING):
-            self._brake()
+        else:
+            self.reflexes.rest()
+            if self.phase in (Phase.STOPPED, Phase.LOWERING):
+                self._brake()
         drive.powered = self.phase is not Phase.DISABLED
         if drive.powered:
-            self.supervisor.drive(
-                sensed, stiffness.muscles, self.temperature.motors, is_active, stiffness.force, drive.muscles
-            )
+            self.supervisor.drive(is_active)
         self.ticks += 1
         return drive
 
@@ -176,15 +196,13 @@ class Controller:
             stage.restore({key.partition("/")[2]: array for key, array in state.items() if key.startswith(f"{name}/")})
 
     def _control(self) -> None:
-        setpoints, stiffness = self.arbiter.setpoints, self.stiffness
-        sensed, motions = self.senses.muscles, self.motion.muscles
         if delay := self.reference.update(self.time):
             self.arbiter.extend(self.reference.ends)
             self._report_delay(delay)
-        limited, servos = self.supervisor.limited, self.drive.servos
-        self.posture.update(self.reference.motion, stiffness.posture_stiffness, limited, setpoints, servos)
-        stiffness.update(setpoints, sensed, motions, self._is_handover)
-        self.supervisor.limit_motion(setpoints, sensed, motions, self.estimator, stiffness.bandwidth, stiffness.force)
+        self.posture.update()
+        self.reflexes.update()
+        self.stiffness.update(self._is_handover)
+        self.supervisor.limit_motion(self.stiffness.bandwidth)
         self._is_handover = False
 
     def _expire(self, muscles: Ints) -> None:
@@ -221,12 +239,14 @@ class Controller:
             raise Refused(f"robot {self.robot.name} has no `end_effector`")
         return self._reaching.trajectory(target, self.reference.motion[0])
 
-    def _check(self, command: Input) -> Waypoints | Order | None:
+    def _check(self, command: Input) -> Waypoints | Order | Stimulus | None:
         match command:
             case JointTrajectory():
                 return self._check_waypoints(command, self.reference.tuning["ramp_time"][0])
             case MuscleCommand():
                 return self.arbiter.check(command, self.stiffness.tuning["stiffness"][0])
+            case Twitch():
+                return self.reflexes.stretch.check(command)
             case Tune(stage, changes):
                 if stage not in self.stages:
                     raise Refused(unknown("stage", stage, self.stages))
@@ -249,13 +269,17 @@ class Controller:
             if receipt.on_done:
                 receipt.on_done(receipt)
 
-    def _apply(self, command: Input, checked: Waypoints | Order | None) -> None:
+    def _apply(self, command: Input, checked: Waypoints | Order | Stimulus | None) -> None:
         match command, checked:
             case JointTrajectory(source=source), Waypoints() as waypoints:
                 self._follow(waypoints, source)
             case MuscleCommand(source=source), Order() as order:
                 self._require_active()
                 self._is_handover |= self.arbiter.obey(order, source, self.time)
+            case Twitch(source=source), Stimulus() as stimulus:
+                self._require_active()
+                self.arbiter.require_free(stimulus.muscles, source, self.time)
+                self.reflexes.stretch.excite(stimulus)
             case Tune(stage, changes), _:
                 self.stages[stage].tune(self.stages[stage].checked(changes))
                 self._is_handover |= self.phase is Phase.ACTIVE

@@ -74,6 +74,15 @@ class Activations(MuscleCommand):
     """Activations from 0 to 1. For a winch, that spans its least to its greatest tension."""
 
 
+@dataclass(frozen=True, eq=False)
+class Twitch:
+    """Set off the named muscles' stretch reflex on purpose, at strengths from 0 to 1."""
+
+    names: Sequence[str]
+    strengths: ArrayLike = 1.0
+    source: str = DEFAULT_SOURCE
+
+
 @dataclass(frozen=True)
 class Enable:
     """Power the motors, and hold the present posture."""
@@ -104,4 +113,4 @@ class Tune:
     changes: Mapping[str, Any]
 
 
-Input = JointTrajectory | TargetPoint | MuscleCommand | Enable | Stop | Reset | Release | Tune
+Input = JointTrajectory | TargetPoint | MuscleCommand | Twitch | Enable | Stop | Reset | Release | Tune

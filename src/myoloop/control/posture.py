@@ -6,7 +6,7 @@ from myoloop.body.robot import JointDrive, Robot, series_stretch, tension_range
 from myoloop.control.allocation import SparseAllocator
 from myoloop.control.setpoints import Mode
 from myoloop.estimation.ekf import JointEstimator
-from myoloop.jit import Bools, Floats, Ints, Record, Records, inner_kernel, records
+from myoloop.jit import Bools, Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.sparse import span
 from myoloop.stage import Stage
@@ -36,41 +36,61 @@ class Posture(Stage):
     declaration = PostureSettings
     saved = ("correction", "_is_contested", "_paths", "_allocator_state")
 
-    def __init__(self, robot: Robot, estimator: JointEstimator, dt: float) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        estimator: JointEstimator,
+        reference: Floats,
+        adjustments: Records,
+        stiffness: Floats,
+        limited: Ints,
+        setpoints: Records,
+        servos: Floats,
+        dt: float,
+    ) -> None:
+        """`reference` is (3, N). Each update fills `setpoints`, for the muscles in posture mode, and `servos`."""
         super().__init__()
-        self._robot, self._estimator, self._dt = robot, estimator, dt
+        self._geometry = geometry = estimator.geometry
+        self._rates = reference[1], reference[2]
         weights = robot.muscles["effort_weight"], robot.joints["torque_weight"]
         self.allocator, self._judge = (SparseAllocator(estimator.pattern, *weights) for _ in range(2))
         self._allocator_state = self.allocator.state
-        self.torque, self.correction = np.zeros((2, len(robot.joints)))
-        self._paths = records(len(robot.muscles), "length velocity acceleration stretch")
+        self.torque, self.correction, self._shifted_torque = np.zeros((3, len(robot.joints)))
+        self._paths = records(len(robot.muscles), "length velocity acceleration stretch least thrift")
         self._is_contested = np.zeros(len(robot.joints), bool)
+        allocator = self.allocator
+        self._prepare = bind(
+            _prepare, self.tuning, robot.muscles, robot.joints, robot.layout.row_start, robot.layout.columns,
+            geometry.posture, geometry.lengths, geometry.jacobian, setpoints, adjustments, limited, dt, reference,
+            self.correction, self._is_contested, self._paths, allocator.lower, allocator.upper,
+        )  # fmt: skip
+        self._shift = bind(
+            _shift, robot.layout.row_start, robot.layout.columns, geometry.jacobian, self._paths, self.torque,
+            self._shifted_torque,
+        )  # fmt: skip
+        self._allocate = allocator.bound_to(geometry.jacobian, self._shifted_torque)
+        self._set = bind(
+            _set, robot.muscles, robot.joints, reference, self.correction, allocator.tension, allocator.residual,
+            stiffness, dt, self._paths, setpoints, servos,
+        )  # fmt: skip
         self.restart()
 
     @property
     def feasible(self) -> bool:
         """Whether the muscles could make all of `torque`. It is worked out when asked, and leaves the tick alone."""
         self._judge.lower[:], self._judge.upper[:] = self.allocator.lower, self.allocator.upper
-        return self._judge.solve(self._estimator.geometry.jacobian, self.torque)
+        return self._judge.solve(self._geometry.jacobian, self._shifted_torque)
 
     def restart(self) -> None:
         """The reference has jumped, so the change in stretch is no velocity."""
         self._paths["stretch"] = np.nan
 
-    def update(self, reference: Floats, stiffness: Floats, limited: Ints, setpoints: Records, servos: Floats) -> None:
-        """Fill the setpoints of the muscles in posture mode, and the servos' targets. `reference` is (3, N)."""
-        robot, allocator, geometry = self._robot, self.allocator, self._estimator.geometry
-        _prepare(
-            self.tuning, robot.muscles, robot.joints, robot.layout.row_start, robot.layout.columns,
-            geometry.posture, geometry.lengths, geometry.jacobian, setpoints, limited, self._dt,
-            reference, self.correction, self._is_contested, self._paths, allocator.lower, allocator.upper,
-        )  # fmt: skip
-        geometry.inverse_dynamics(reference[1], reference[2], self.torque)
-        allocator.solve(geometry.jacobian, self.torque, False)
-        _set(
-            robot.muscles, robot.joints, reference, self.correction, allocator.tension, allocator.lower,
-            allocator.residual, stiffness, self._dt, self._paths, setpoints, servos,
-        )  # fmt: skip
+    def update(self) -> None:
+        self._prepare()
+        self._geometry.inverse_dynamics(*self._rates, self.torque)
+        self._shift()
+        self._allocate()
+        self._set()
 
 
 @inner_kernel
@@ -84,6 +104,7 @@ def _prepare(
     lengths: Floats,
     jacobian: Floats,
     setpoints: Records,
+    adjustments: Records,
     limited: Ints,
     dt: float,
     reference: Floats,
@@ -97,14 +118,28 @@ def _prepare(
     _feed_back(tuning[0], joints, posture, is_contested, dt, reference, correction)
     for index in range(len(muscles)):
         length, velocity, acceleration = lengths[index], 0.0, 0.0
+        path, reflex = paths[index], adjustments[index]
+        contests = setpoints[index].mode != Mode.POSTURE or limited[index] != 0 or reflex.yields
         for entry in span(row_start, index):
             joint, arm = np.uint64(columns[entry]), jacobian[entry]
             length += arm * (reference[0, joint] + correction[joint] - posture[joint])
             velocity += arm * reference[1, joint]
             acceleration += arm * reference[2, joint]
-            is_contested[joint] |= setpoints[index].mode != Mode.POSTURE or limited[index] != 0
-        paths[index].length, paths[index].velocity, paths[index].acceleration = length, velocity, acceleration
-        lower[index], upper[index] = tension_range(muscles[index], lengths[index], velocity)
+            is_contested[joint] |= contests
+        path.length, path.velocity, path.acceleration = length, velocity, acceleration
+        least, most = tension_range(muscles[index], lengths[index], velocity)
+        path.least, path.thrift = least, reflex.thrift
+        lower[index], upper[index] = least + path.thrift, max(least, min(most, reflex.ceiling)) + path.thrift
+
+
+@inner_kernel
+def _shift(row_start: Ints, columns: Ints, jacobian: Floats, paths: Records, torque: Floats, shifted: Floats) -> None:
+    """Allocation solves for f + thrift, and so is asked for τ − Gᵀ·thrift."""
+    for joint in range(len(torque)):
+        shifted[joint] = torque[joint]
+    for index, path in enumerate(paths):
+        for entry in span(row_start, index):
+            shifted[np.uint64(columns[entry])] -= jacobian[entry] * path.thrift
 
 
 @inner_kernel
@@ -136,8 +171,7 @@ def _set(
     joints: Records,
     reference: Floats,
     correction: Floats,
-    tensions: Floats,
-    lower: Floats,
+    allocated: Floats,
     residual: Floats,
     stiffness: Floats,
     dt: float,
@@ -148,14 +182,15 @@ def _set(
     smoothing = 1 / (_STRETCH_SMOOTHING + dt)
     for index in range(len(muscles)):
         path, setpoint = paths[index], setpoints[index]
-        stretch = series_stretch(muscles[index], tensions[index])
+        tension = allocated[index] - path.thrift
+        stretch = series_stretch(muscles[index], tension)
         if np.isnan(path.stretch):
             path.stretch = stretch
         stretch_rate = (stretch - path.stretch) * smoothing
         path.stretch += stretch_rate * dt
         if setpoint.mode == Mode.POSTURE:
-            setpoint.stiffness, setpoint.bias = stiffness[index], lower[index]
-            setpoint.length = path.length - stretch - (tensions[index] - lower[index]) / stiffness[index]
+            setpoint.stiffness, setpoint.bias = stiffness[index], path.least
+            setpoint.length = path.length - stretch - (tension - path.least) / stiffness[index]
             setpoint.velocity, setpoint.acceleration = path.velocity - stretch_rate, path.acceleration
     for index in range(len(joints)):
         joint = joints[index]

@@ -17,6 +17,7 @@ from myoloop.stage import Stage, State
 
 MAX_WAITING = 100
 _NEARBY = 0.03  # s of travel at top speed
+_LATE = 0.02  # s
 _NO_PLAN = -1
 
 
@@ -37,11 +38,13 @@ class Reference(Stage):
     Attributes:
         motion: (3, N) the position, velocity and acceleration wanted.
         ends: (N,) when each joint's trajectory reaches its last waypoint.
+        paces: (N,) the briskest stretch of each joint's plan, as a share of the top speed: 0 with no plan, and 1 if
+            the limits delay it.
     """
 
     name = "trajectory"
     declaration = ReferenceSettings
-    saved = ("motion", "ends", "_plan_of")
+    saved = ("motion", "ends", "paces", "_plan_of")
 
     def __init__(self, robot: Robot, geometry: Geometry, dt: float) -> None:
         """`geometry` is kept at the body's present posture by someone else."""
@@ -50,6 +53,7 @@ class Reference(Stage):
         self.motion = np.zeros((3, len(robot.joints)))
         self.motion[0] = robot.home
         self.ends = np.full(len(robot.joints), -np.inf)
+        self.paces = np.zeros(len(robot.joints))
         self._plan_of = np.full(len(robot.joints), _NO_PLAN)
         self._plans: dict[int, Plan] = {}
         self._waiting: list[Waypoints] = []
@@ -77,7 +81,7 @@ class Reference(Stage):
         """Forget these joints' goals, and want them still at `position` (N,)."""
         self._withdraw(joints, -np.inf)
         self.motion[0, joints], self.motion[1:, joints] = position[joints], 0.0
-        self._plan_of[joints], self.ends[joints] = _NO_PLAN, -np.inf
+        self._plan_of[joints], self.ends[joints], self.paces[joints] = _NO_PLAN, -np.inf, 0.0
 
     def update(self, now: float) -> float:
         """Refresh `motion`. Return by how long the limits delay a trajectory that has just stopped waiting."""
@@ -94,7 +98,8 @@ class Reference(Stage):
             if not _sample(self.tuning, self._joints, *plan, number, self._plan_of, now, self.motion)
         ]
         for number in finished:
-            self._plan_of[self._plan_of == number] = _NO_PLAN
+            ended = self._plan_of == number
+            self._plan_of[ended], self.paces[ended] = _NO_PLAN, 0.0
             del self._plans[number]
         return delay
 
@@ -120,7 +125,10 @@ class Reference(Stage):
         plan = Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, least, now, self._dt))
         number = max(self._plans, default=0) + 1
         self._plans[number], self._plan_of[joints] = plan, number
-        return plan.times[-2] - times[-1]
+        delay = plan.times[-2] - times[-1]
+        is_hurried = delay > _LATE and times[-1] > now
+        self.paces[joints] = 1.0 if is_hurried else _pace(self._joints, *plan)
+        return delay
 
     def _withdraw(self, joints: Ints, since: float) -> None:
         """Take these joints out of the waiting trajectories that start at `since` or later."""
@@ -142,6 +150,16 @@ def _regrouped(kind: str, state: State) -> dict[int, dict[str, Any]]:
             _, number, part = key.split(".")
             numbered.setdefault(int(number), {})[part] = array[()]
     return dict(sorted(numbered.items()))
+
+
+@kernel
+def _pace(limits: Records, joints: Ints, times: Floats, knots: Floats) -> float:
+    pace = 0.0
+    for end in range(1, len(times)):
+        for column, joint in enumerate(joints):
+            travel = abs(knots[end, column, 0] - knots[end - 1, column, 0])
+            pace = max(pace, travel / (times[end] - times[end - 1]) / limits[joint].max_speed)
+    return pace
 
 
 @kernel

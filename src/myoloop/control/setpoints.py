@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+import numpy as np
+
 from myoloop.jit import Records, records
 
 
@@ -21,3 +23,17 @@ def new_setpoints(muscles: int) -> Records:
     - `level`: a winch's current or a Hill muscle's activation, in the modes that set those directly.
     """
     return records(muscles, "length stiffness bias velocity acceleration level", mode=int)
+
+
+def new_adjustments(count: int) -> Records:
+    """Return rows of what a reflex may ask for a muscle. They start by asking nothing.
+
+    - `release` (m) is added to the setpoint's length, so a negative one contracts. `rate` (m/s) is fed forward.
+    - `softening` is the share of its stiffness taken away, and `coasting` that of its current.
+    - `thrift` (N) makes allocation minimise (f + thrift)², and so lean towards the least sum of tensions.
+    - `ceiling` (N) caps its tension, in allocation too. It outranks the other fields.
+    - `yields`: its joints may give way on purpose, so their error is not worked off meanwhile.
+    """
+    rows = records(count, "release rate softening coasting thrift ceiling", yields=bool)
+    rows["ceiling"] = np.inf
+    return rows

@@ -8,9 +8,9 @@ from myoloop.body.hill import hill_tension
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction, elastic_stiffness
 from myoloop.control.setpoints import Mode
-from myoloop.jit import Floats, Record, Records, inner_kernel, records
+from myoloop.jit import Floats, Record, Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
-from myoloop.stage import Stage, State
+from myoloop.stage import Stage
 
 _MAX_PHASE_PER_TICK = 0.2  # rad: a faster loop would not survive a tick or two of delay
 _FRICTION_SPEED = 0.003  # m/s over which friction compensation changes sign
@@ -33,7 +33,7 @@ class Stiffness(Stage):
         u     = f_ref + K·(f_ref − f) + D·(l̇ − l̇_ref) − m·l̈_ref − friction(l̇_ref)
 
     k, K and D are bounded by each muscle's own mass m, so that one set of settings is stable on any robot and rate.
-    A Hill muscle has no tension loop or friction, and its m is the skeleton's.
+    A Hill muscle has no tension loop or friction, and its m is the skeleton's. Reflexes adjust l_ref, k, f_ref and u.
 
     Attributes:
         force: (M,) u in N. The supervisor overwrites it with what it let through.
@@ -46,20 +46,19 @@ class Stiffness(Stage):
     declaration = StiffnessSettings
     saved = ("muscles",)
 
-    def __init__(self, robot: Robot, dt: float) -> None:
+    def __init__(
+        self, robot: Robot, setpoints: Records, adjustments: Records, sensed: Records, motions: Records, dt: float
+    ) -> None:
         super().__init__()
-        self._constants, self._dt = robot.muscles, dt
+        self._dt = dt
         self.mass = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["mass"], robot.felt_mass)
         self.force, self.posture_stiffness = np.zeros((2, len(robot.muscles)))
         self.muscles = records(len(robot.muscles), "velocity blend length stiffness bias")
-        self._derive()
-
-    def tune(self, settings: Settings) -> None:
-        super().tune(settings)
-        self._derive()
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
+        self._control = bind(
+            _control, self.tuning, robot.muscles, self.mass, setpoints, adjustments, sensed, motions, dt, self.muscles,
+            self.force, later=(float, bool),
+        )  # fmt: skip
+        self.on_tuned = self._derive
         self._derive()
 
     def start_from(self, motions: Records) -> None:
@@ -67,12 +66,9 @@ class Stiffness(Stage):
         self.muscles[:] = 0
         self.muscles["bias"] = motions["steady_tension"]
 
-    def update(self, setpoints: Records, sensed: Records, motions: Records, is_handover: bool) -> None:
+    def update(self, is_handover: bool) -> None:
         """Refresh `force`. On a handover, f_ref starts from what the old setpoint would give, and fades to the new."""
-        _control(
-            self.tuning, self._constants, self.mass, self.bandwidth, setpoints, sensed, motions, is_handover, self._dt,
-            self.muscles, self.force,
-        )  # fmt: skip
+        self._control(self.bandwidth, is_handover)
 
     def _derive(self) -> None:
         self.bandwidth = min(float(self.tuning["bandwidth"][0]), _MAX_PHASE_PER_TICK / self._dt)
@@ -84,23 +80,25 @@ def _control(
     tuning: Records,
     muscles: Records,
     masses: Floats,
-    bandwidth: float,
     setpoints: Records,
+    adjustments: Records,
     sensed: Records,
     motions: Records,
-    is_handover: bool,
     dt: float,
     states: Records,
     forces: Floats,
+    bandwidth: float,
+    is_handover: bool,
 ) -> None:
     settings = tuning[0]
     fade = math.exp(-3 * dt / settings.handover_time)
     for index, muscle in enumerate(muscles):
         setpoint, motion, state, mass = setpoints[index], motions[index], states[index], masses[index]
-        stiffest = mass * bandwidth**2
-        stiffness = min(setpoint.stiffness, stiffest)
-        if stiffness > 0.0:
-            state.velocity = setpoint.velocity
+        stiffest, reflex = mass * bandwidth**2, adjustments[index]
+        stiffness = min(setpoint.stiffness, stiffest) * (1.0 - reflex.softening)
+        length, velocity = setpoint.length + reflex.release, 0.0
+        if setpoint.stiffness > 0.0:
+            state.velocity = velocity = setpoint.velocity + reflex.rate
         else:
             state.velocity += (motion.velocity - state.velocity) * dt / (dt + _WASHOUT_TIME)
         slip = motion.velocity - state.velocity
@@ -111,14 +109,14 @@ def _control(
             bias = hill_tension(muscle, motion.length, state.velocity, setpoint.level)
         else:
             bias = max(setpoint.bias, muscle.min_tension)
-        wanted = _law(muscle, motion.length, setpoint.length, stiffness, bias)
+        wanted = _law(muscle, motion.length, length, stiffness, bias)
         if is_handover:
             # Only the step in the setpoint is blended, never the feedback. The old one may not have been reached.
             before = _law(muscle, motion.length, state.length, state.stiffness, state.bias) + state.blend
             leeway = _HANDOVER_LEEWAY * muscle.max_tension
             state.blend = min(max(before, motion.steady_tension - leeway), motion.steady_tension + leeway) - wanted
-        state.length, state.stiffness, state.bias = setpoint.length + setpoint.velocity * dt, stiffness, bias
-        wanted = max(wanted + state.blend, 0.0)
+        state.length, state.stiffness, state.bias = length + velocity * dt, stiffness, bias
+        wanted = min(max(wanted + state.blend, 0.0), reflex.ceiling)
         state.blend = state.blend * fade if abs(state.blend) > 1e-6 else 0.0
 
         if setpoint.mode == Mode.CURRENT or setpoint.mode == Mode.ACTIVATION:
@@ -129,12 +127,12 @@ def _control(
             springs = stiffness + elastic_stiffness(muscle, motion.steady_tension)
             gain = min(max((stiffest - stiffness) / springs, 0.0), settings.tension_gain)
             damping = 2.0 * settings.damping_ratio * math.sqrt(mass * min((1.0 + gain) * springs, stiffest))
-            direction = min(max(setpoint.velocity / _FRICTION_SPEED, -1.0), 1.0)
-            friction = dry_friction(muscle, wanted) * direction + muscle.gear_damping * setpoint.velocity
+            direction = min(max(velocity / _FRICTION_SPEED, -1.0), 1.0)
+            friction = dry_friction(muscle, wanted) * direction + muscle.gear_damping * velocity
             force = wanted + gain * (wanted - sensed[index].tension) + damping * slip
             force -= mass * setpoint.acceleration + friction
 
-        forces[index] = force
+        forces[index] = force * (1.0 - reflex.coasting)
 
 
 @inner_kernel

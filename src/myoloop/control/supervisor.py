@@ -9,8 +9,9 @@ from myoloop.body.hill import hill_forces
 from myoloop.body.robot import Actuator, Robot, series_stretch
 from myoloop.body.winch import dry_friction
 from myoloop.control.setpoints import Mode
+from myoloop.control.stiffness import Stiffness
 from myoloop.estimation.ekf import JointEstimator
-from myoloop.jit import Floats, Ints, Record, Records, inner_kernel
+from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
 
@@ -46,35 +47,36 @@ class Supervisor(Stage):
     declaration = SupervisorSettings
     saved = ("limited",)
 
-    def __init__(self, robot: Robot, mass: Floats) -> None:
-        super().__init__()
-        self._robot, self._mass = robot, mass
-        self._longest_stretch = np.array(
-            [series_stretch(muscle, muscle["working_tension"]) for muscle in robot.muscles]
-        )
-        self.limited = np.zeros(len(robot.muscles), int)
-
-    def limit_motion(
+    def __init__(
         self,
+        robot: Robot,
         setpoints: Records,
         sensed: Records,
         motions: Records,
+        motors: Records,
         estimator: JointEstimator,
-        bandwidth: float,
-        forces: Floats,
+        stiffness: Stiffness,
+        out: Floats,
     ) -> None:
-        """Apply the limits that need every sensor. A stopped robot does without them."""
-        _limit_motion(
-            self.tuning, self._robot.muscles, self._robot.joints, self._mass, bandwidth, setpoints, sensed, motions,
-            self._longest_stretch, self._robot.layout.row_start, self._robot.layout.columns,
-            estimator.geometry.jacobian, estimator.position, estimator.velocity, forces, self.limited,
+        super().__init__()
+        longest_stretch = np.array([series_stretch(muscle, muscle["working_tension"]) for muscle in robot.muscles])
+        self.limited = np.zeros(len(robot.muscles), int)
+        self._limit_motion = bind(
+            _limit_motion, self.tuning, robot.muscles, robot.joints, stiffness.mass, setpoints, sensed, motions,
+            longest_stretch, robot.layout.row_start, robot.layout.columns, estimator.geometry.jacobian,
+            estimator.position, estimator.velocity, stiffness.force, self.limited, later=(float,),
         )  # fmt: skip
+        self._drive = bind(
+            _drive, robot.muscles, sensed, stiffness.muscles, motors, stiffness.force, self.limited, out, later=(bool,)
+        )
 
-    def drive(
-        self, sensed: Records, expected: Records, motors: Records, is_active: bool, forces: Floats, out: Floats
-    ) -> None:
+    def limit_motion(self, bandwidth: float) -> None:
+        """Apply the limits that need every sensor. A stopped robot does without them."""
+        self._limit_motion(bandwidth)
+
+    def drive(self, is_active: bool) -> None:
         """Apply the limits on tension and heat, and fill `out` with currents and activations."""
-        _drive(self._robot.muscles, sensed, expected, motors, is_active, forces, self.limited, out)
+        self._drive(is_active)
 
 
 @inner_kernel
@@ -83,7 +85,6 @@ def _limit_motion(
     muscles: Records,
     joints: Records,
     masses: Floats,
-    bandwidth: float,
     setpoints: Records,
     sensed: Records,
     motions: Records,
@@ -95,6 +96,7 @@ def _limit_motion(
     velocity: Floats,
     forces: Floats,
     limited: Ints,
+    bandwidth: float,
 ) -> None:
     rate = tuning[0].approach_rate
     for index, muscle in enumerate(muscles):
@@ -157,10 +159,10 @@ def _drive(
     sensed: Records,
     expected: Records,
     motors: Records,
-    is_active: bool,
     forces: Floats,
     limited: Ints,
     out: Floats,
+    is_active: bool,
 ) -> None:
     for index, muscle in enumerate(muscles):
         seen, force = sensed[index], forces[index]

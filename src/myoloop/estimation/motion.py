@@ -4,7 +4,7 @@ import math
 
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction
-from myoloop.jit import Records, inner_kernel, records
+from myoloop.jit import Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
 
@@ -30,18 +30,19 @@ class Motion(Stage):
     declaration = MotionSettings
     saved = ("muscles",)
 
-    def __init__(self, robot: Robot, dt: float) -> None:
+    def __init__(self, robot: Robot, sensed: Records, dt: float) -> None:
         super().__init__()
-        self._robot, self._dt = robot, dt
+        self._robot = robot
         self.muscles = records(
             len(robot.muscles),
             "length velocity unexplained steady_tension steady_unexplained steady_acceleration",
             started=bool,
         )
+        self._observe = bind(_observe, self.tuning, robot.muscles, sensed, dt, self.muscles)
 
-    def update(self, sensed: Records) -> str | None:
+    def update(self) -> str | None:
         """Take in the screened readings. Name a winch whose sensors contradict each other, if there is one."""
-        index = _observe(self.tuning, self._robot.muscles, sensed, self._dt, self.muscles)
+        index = self._observe()
         if index < 0:
             return None
         name = self._robot.muscle_names[index]

@@ -6,7 +6,7 @@ import numpy as np
 
 from myoloop.body.heat import heat_rates, winding_resistance
 from myoloop.body.robot import Actuator, Robot
-from myoloop.jit import Records, inner_kernel, records
+from myoloop.jit import Records, bind, inner_kernel, records
 from myoloop.stage import Stage
 
 _TOLERANCE = 0.15  # of the thermal constants
@@ -24,18 +24,16 @@ class Temperature(Stage):
     name = "temperature"
     saved = ("motors",)
 
-    def __init__(self, robot: Robot, dt: float) -> None:
+    def __init__(self, robot: Robot, sensed: Records, dt: float) -> None:
         super().__init__()
-        self._worst, self._dt = robot.muscles.copy(), dt
+        self._worst = robot.muscles.copy()
         for resistance, capacity in (("core_to_housing", "core_capacity"), ("housing_to_air", "housing_capacity")):
             self._worst[resistance] *= 1 + _TOLERANCE
             self._worst[capacity] *= 1 - _TOLERANCE
         self.motors = records(len(robot.muscles), "core housing safe_current")
         ambient = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["ambient_temperature"], np.nan)
         self.motors["core"] = self.motors["housing"] = ambient
-
-    def update(self, sensed: Records) -> None:
-        _warm(self._worst, sensed, self._dt, self.motors)
+        self.update = bind(_warm, self._worst, sensed, dt, self.motors)
 
 
 @inner_kernel

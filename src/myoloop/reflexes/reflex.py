@@ -1,0 +1,70 @@
+"""What a reflex is given, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Annotated, ClassVar, Literal
+
+from myoloop.body.robot import Robot
+from myoloop.control.reference import Reference
+from myoloop.estimation.ekf import JointEstimator
+from myoloop.estimation.temperature import Temperature
+from myoloop.jit import Floats, Ints, Records
+from myoloop.settings import AnyCase, Settings, setting
+from myoloop.stage import Stage
+
+
+class Situation(IntEnum):
+    """What a muscle is being used for. The mode `auto` works that out; the other modes dictate it."""
+
+    ORDINARY = 0
+    PRECISE = 1
+    FAST = 2
+    RESTING = 3
+    DIRECT = 4  # commanded itself, and not through its joints
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The tick as a reflex sees it. Its arrays are overwritten in place, and a reflex only reads them."""
+
+    robot: Robot
+    dt: float
+    sensed: Records  # (M,) see `Senses.muscles`
+    motions: Records  # (M,) see `Motion.muscles`
+    setpoints: Records  # (M,) see `new_setpoints`; before any reflex
+    adjustments: Records  # (M,) see `new_adjustments`; what all the reflexes together did on the last tick
+    limited: Ints  # (M,) the supervisor's `Limit` on the last tick
+    estimator: JointEstimator
+    temperature: Temperature
+    reference: Reference
+
+
+class ReflexSettings(Settings):
+    when: Annotated[Literal["auto", "always", "never"], AnyCase] = setting(
+        "auto", "", "`auto` leaves it to `reflexes.mode`; or `always`, or `never`"
+    )
+
+
+class Reflex(Stage, ABC):
+    """Asks for adjustments to the muscles' setpoints. The layer fades them in and out, and the supervisor limits them.
+
+    Attributes:
+        asks: (M,) the adjustments, with the fields of `new_adjustments`. `update` writes them.
+        gates: (M,) from 0 to 1: how much of them the layer lets through.
+    """
+
+    declaration: ClassVar[type[Settings]] = ReflexSettings
+    acts_in: ClassVar[frozenset[Situation]] = frozenset(Situation)
+    fade_time: ClassVar[float] = 0.5  # s, in which a gate opens or closes
+
+    def __init__(self, view: View, asks: Records, gates: Floats) -> None:
+        super().__init__()
+        self.view, self.asks, self.gates = view, asks, gates
+
+    @abstractmethod
+    def update(self) -> None:
+        """Refresh `asks`. It is called on every tick while the robot is active, whatever the gates."""
+
+    def restart(self) -> None:
+        """Forget the past: the robot is no longer active. The layer has cleared `asks`."""
