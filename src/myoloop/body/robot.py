@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from myoloop.body.geometry import Geometry, Layout
 from myoloop.body.hill import hill_forces
 from myoloop.body.robot_file import Sensors
-from myoloop.body.winch import elastic_stretch
+from myoloop.body.winch import elastic_stiffness, elastic_stretch
 from myoloop.body.yaml_file import Source
 from myoloop.errors import InputError
 from myoloop.jit import Floats, Record, Records, inner_kernel
@@ -147,6 +147,15 @@ class Robot:
 def series_stretch(muscle: Record, tension: float) -> float:
     """Path length less motor-side length at a steady tension, in m. A Hill muscle's tendon is rigid."""
     return elastic_stretch(muscle, tension) if muscle.actuator == Actuator.WINCH else 0.0
+
+
+@inner_kernel
+def in_series(muscle: Record, stiffness: float, tension: float) -> float:
+    """The stiffness at the bone, in N/m, of a muscle that is controlled to that stiffness and pulls that tension."""
+    if muscle.actuator != Actuator.WINCH:
+        return stiffness
+    elastic = elastic_stiffness(muscle, tension)
+    return stiffness * elastic / (stiffness + elastic)
 
 
 @inner_kernel

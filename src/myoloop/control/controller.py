@@ -39,6 +39,7 @@ from myoloop.estimation.temperature import Temperature
 from myoloop.jit import Ints
 from myoloop.reflexes.layer import Reflexes
 from myoloop.reflexes.reflex import Reflex, View
+from myoloop.reflexes.situations import Limbs
 from myoloop.reflexes.stretch import Stimulus
 from myoloop.signals import Drive, Readings
 from myoloop.stage import Stage, State
@@ -108,7 +109,20 @@ class Controller:
             robot, estimator, reference.motion, adjustments, stiffness.posture_stiffness, limited, setpoints,
             self.drive.servos, dt,
         )  # fmt: skip
-        view = View(robot, dt, sensed, motions, setpoints, adjustments, limited, estimator, self.temperature, reference)
+        view = View(
+            robot,
+            dt,
+            sensed,
+            motions,
+            setpoints,
+            adjustments,
+            limited,
+            estimator,
+            self.temperature,
+            reference,
+            self.posture.correction,
+            Limbs(robot),
+        )
         self.reflexes = Reflexes(view, reflexes)
         self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)

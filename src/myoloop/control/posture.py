@@ -6,12 +6,15 @@ from myoloop.body.robot import JointDrive, Robot, series_stretch, tension_range
 from myoloop.control.allocation import SparseAllocator
 from myoloop.control.setpoints import Mode
 from myoloop.estimation.ekf import JointEstimator
-from myoloop.jit import Bools, Floats, Ints, Record, Records, bind, inner_kernel, records
+from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.sparse import span
 from myoloop.stage import Stage
 
 _STRETCH_SMOOTHING = 0.01  # s, since the allocation has corners
+_ERROR_LAG = 0.1  # s
+_SWING_SIZE = 0.01  # rad between the error and its lagged self, at which the feedback is halved
+_SWING_TIME = 0.7  # s, over which that is averaged
 
 
 class PostureSettings(Settings):
@@ -25,7 +28,8 @@ class Posture(Stage):
         l_ref = g(θ) + G(θ)·(θ_ref + δ − θ) − n(f) − (f − bias)/k
 
     All is evaluated at the estimate θ, so a tick computes the geometry once. n is the elastic stretch. δ integrates
-    the estimated joint error, which removes the sag under a payload.
+    the estimated joint error, which removes the sag under a payload. It holds back while a joint swings: an integrator
+    feeds a swing, and the heavier the load the more.
 
     Attributes:
         torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
@@ -34,7 +38,7 @@ class Posture(Stage):
 
     name = "posture"
     declaration = PostureSettings
-    saved = ("correction", "_is_contested", "_paths", "_allocator_state")
+    saved = ("correction", "_joints", "_paths", "_allocator_state")
 
     def __init__(
         self,
@@ -56,13 +60,13 @@ class Posture(Stage):
         self.allocator, self._judge = (SparseAllocator(estimator.pattern, *weights) for _ in range(2))
         self._allocator_state = self.allocator.state
         self.torque, self.correction, self._shifted_torque = np.zeros((3, len(robot.joints)))
-        self._paths = records(len(robot.muscles), "length velocity acceleration stretch least thrift")
-        self._is_contested = np.zeros(len(robot.joints), bool)
+        self._paths = records(len(robot.muscles), "length velocity acceleration stretch least thrift pull")
+        self._joints = records(len(robot.joints), "error swing", is_contested=bool)
         allocator = self.allocator
         self._prepare = bind(
             _prepare, self.tuning, robot.muscles, robot.joints, robot.layout.row_start, robot.layout.columns,
             geometry.posture, geometry.lengths, geometry.jacobian, setpoints, adjustments, limited, dt, reference,
-            self.correction, self._is_contested, self._paths, allocator.lower, allocator.upper,
+            self.correction, self._joints, self._paths, allocator.lower, allocator.upper,
         )  # fmt: skip
         self._shift = bind(
             _shift, robot.layout.row_start, robot.layout.columns, geometry.jacobian, self._paths, self.torque,
@@ -109,13 +113,13 @@ def _prepare(
     dt: float,
     reference: Floats,
     correction: Floats,
-    is_contested: Bools,
+    states: Records,
     paths: Records,
     lower: Floats,
     upper: Floats,
 ) -> None:
     """Carry the reference over to the muscles' paths, and find the tensions open to each."""
-    _feed_back(tuning[0], joints, posture, is_contested, dt, reference, correction)
+    _feed_back(tuning[0], joints, posture, states, dt, reference, correction)
     for index in range(len(muscles)):
         length, velocity, acceleration = lengths[index], 0.0, 0.0
         path, reflex = paths[index], adjustments[index]
@@ -125,21 +129,21 @@ def _prepare(
             length += arm * (reference[0, joint] + correction[joint] - posture[joint])
             velocity += arm * reference[1, joint]
             acceleration += arm * reference[2, joint]
-            is_contested[joint] |= contests
+            states[joint].is_contested |= contests
         path.length, path.velocity, path.acceleration = length, velocity, acceleration
         least, most = tension_range(muscles[index], lengths[index], velocity)
-        path.least, path.thrift = least, reflex.thrift
+        path.least, path.thrift, path.pull = least, reflex.thrift, reflex.pull
         lower[index], upper[index] = least + path.thrift, max(least, min(most, reflex.ceiling)) + path.thrift
 
 
 @inner_kernel
 def _shift(row_start: Ints, columns: Ints, jacobian: Floats, paths: Records, torque: Floats, shifted: Floats) -> None:
-    """Allocation solves for f + thrift, and so is asked for τ − Gᵀ·thrift."""
+    """Allocation solves for f + thrift, and so is asked for τ − Gᵀ·(thrift + pull)."""
     for joint in range(len(torque)):
         shifted[joint] = torque[joint]
     for index, path in enumerate(paths):
         for entry in span(row_start, index):
-            shifted[np.uint64(columns[entry])] -= jacobian[entry] * path.thrift
+            shifted[np.uint64(columns[entry])] -= jacobian[entry] * (path.thrift + path.pull)
 
 
 @inner_kernel
@@ -147,22 +151,26 @@ def _feed_back(
     settings: Record,
     joints: Records,
     posture: Floats,
-    is_contested: Bools,
+    states: Records,
     dt: float,
     reference: Floats,
     correction: Floats,
 ) -> None:
     """Integrate δ, except where a direct command or a limit acted last tick. Passive joints are wanted as they are."""
-    for index in range(len(joints)):
+    smoothing = dt / (dt + _ERROR_LAG)
+    for index, state in enumerate(states):
+        change = (reference[0, index] - posture[index]) * (not state.is_contested) - state.error
+        state.error += smoothing * change
+        state.swing += ((change / _SWING_SIZE) ** 2 - state.swing) * dt / _SWING_TIME
         if joints[index].drive == JointDrive.PASSIVE:
             reference[0, index], reference[1, index], reference[2, index] = posture[index], 0.0, 0.0
         elif settings.joint_feedback == 0.0:
             correction[index] *= 1.0 - dt
-        elif not is_contested[index]:
-            wanted = correction[index] + settings.joint_feedback * dt * (reference[0, index] - posture[index])
+        elif not state.is_contested:
+            wanted = correction[index] + settings.joint_feedback * dt * state.error / (1.0 + state.swing)
             limit = max(settings.max_correction, abs(correction[index]) - dt)  # a lowered limit is eased into
             correction[index] = min(max(wanted, -limit), limit)
-        is_contested[index] = False
+        state.is_contested = False
 
 
 @inner_kernel

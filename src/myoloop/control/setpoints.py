@@ -29,11 +29,13 @@ def new_adjustments(count: int) -> Records:
     """Return rows of what a reflex may ask for a muscle. They start by asking nothing.
 
     - `release` (m) is added to the setpoint's length, so a negative one contracts. `rate` (m/s) is fed forward.
+    - `trim` (N) is added to its wanted tension.
     - `softening` is the share of its stiffness taken away, and `coasting` that of its current.
     - `thrift` (N) makes allocation minimise (f + thrift)², and so lean towards the least sum of tensions.
+    - `pull` (N): the torque that this much more tension would make is allocated too, among all the muscles.
     - `ceiling` (N) caps its tension, in allocation too. It outranks the other fields.
     - `yields`: its joints may give way on purpose, so their error is not worked off meanwhile.
     """
-    rows = records(count, "release rate softening coasting thrift ceiling", yields=bool)
+    rows = records(count, "release rate softening coasting thrift pull trim ceiling", yields=bool)
     rows["ceiling"] = np.inf
     return rows

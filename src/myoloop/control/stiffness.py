@@ -116,7 +116,7 @@ def _control(
             leeway = _HANDOVER_LEEWAY * muscle.max_tension
             state.blend = min(max(before, motion.steady_tension - leeway), motion.steady_tension + leeway) - wanted
         state.length, state.stiffness, state.bias = length + velocity * dt, stiffness, bias
-        wanted = min(max(wanted + state.blend, 0.0), reflex.ceiling)
+        wanted = min(max(wanted + state.blend + reflex.trim, 0.0), reflex.ceiling)
         state.blend = state.blend * fade if abs(state.blend) > 1e-6 else 0.0
 
         if setpoint.mode == Mode.CURRENT or setpoint.mode == Mode.ACTIVATION:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Annotated, ClassVar, Literal
 
 from myoloop.body.robot import Robot
@@ -10,18 +9,11 @@ from myoloop.control.reference import Reference
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.temperature import Temperature
 from myoloop.jit import Floats, Ints, Records
+from myoloop.reflexes.situations import Limbs, Situation
 from myoloop.settings import AnyCase, Settings, setting
 from myoloop.stage import Stage
 
-
-class Situation(IntEnum):
-    """What a muscle is being used for. The mode `auto` works that out; the other modes dictate it."""
-
-    ORDINARY = 0
-    PRECISE = 1
-    FAST = 2
-    RESTING = 3
-    DIRECT = 4  # commanded itself, and not through its joints
+__all__ = ["Reflex", "ReflexSettings", "Situation", "View"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +30,8 @@ class View:
     estimator: JointEstimator
     temperature: Temperature
     reference: Reference
+    correction: Floats  # (N,) see `Posture.correction`
+    limbs: Limbs
 
 
 class ReflexSettings(Settings):
@@ -57,6 +51,7 @@ class Reflex(Stage, ABC):
     declaration: ClassVar[type[Settings]] = ReflexSettings
     acts_in: ClassVar[frozenset[Situation]] = frozenset(Situation)
     fade_time: ClassVar[float] = 0.5  # s, in which a gate opens or closes
+    applies_gates: ClassVar[bool] = False  # itself, so that the layer passes its asks on whole
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__()

@@ -1,17 +1,28 @@
-"""Telling what each muscle is being used for, from the commands and the body's state."""
+"""Telling what each limb is being used for, from the commands and the body's state."""
 
+from enum import IntEnum
 from typing import Annotated, Literal
 
-import numpy as np
-
+from myoloop.body.limbs import joint_limbs, muscle_limbs
+from myoloop.body.robot import Robot
 from myoloop.control.setpoints import Mode
-from myoloop.jit import Floats, Ints, Records, inner_kernel
-from myoloop.reflexes.reflex import Situation
+from myoloop.jit import Floats, Record, Records, inner_kernel, records
 from myoloop.settings import AnyCase, Settings, setting
-from myoloop.sparse import span
 
 _AUTO = 0  # the other modes are numbered as their situations are
-_STILL_TRAVEL = 0.005  # rad, which a joint at rest stays within
+_STEADY_TIME = 0.05  # s, over which the noise is taken off the estimate
+_STILL_TRAVEL = 0.01  # rad, within which a joint counts as still
+_STILL_LENGTH = 1e-5  # m, the same for a commanded length
+
+
+class Situation(IntEnum):
+    """What a muscle is being used for. The mode `auto` works that out; the other modes dictate it."""
+
+    ORDINARY = 0
+    PRECISE = 1
+    FAST = 2
+    RESTING = 3
+    DIRECT = 4  # commanded itself, and not through its joints
 
 
 class SwitchingSettings(Settings):
@@ -20,55 +31,75 @@ class SwitchingSettings(Settings):
     )
     precise_below: float = setting(0.05, "", "Share of the top speed under which a move is precise", 0, 1)
     fast_above: float = setting(0.5, "", "Share of the top speed over which a move is fast", 0, 1)
-    rest_after: float = setting(1.0, "s", "A limb that has been still this long is resting", 0.1, 3600)
-    precise_hold: float = setting(5.0, "s", "The same after a precise move", 0.1, 3600)
+    rest_after: float = setting(1.0, "s", "A limb that has been still this long is at rest", 0.1, 3600)
+    max_drift: float = setting(0.06, "rad", "Δθ_max: a joint that moves this far ends its limb's rest", 0.02, 1)
+    warm_margin: float = setting(10.0, "K", "A precise hold gives way to rest with a core this near its limit", 0, 200)
+
+
+class Limbs:
+    """The state from which situations are told.
+
+    Attributes:
+        rows: per limb, its `situation` in `auto`; for how long it has been `still`, and whether it is `at_rest`.
+        joints: (N,) each one's `limb`, its `steady` estimate, and the `anchor` at which it has been still.
+        muscles: (M,) each one's `limb` and `situation`, and its last commanded `length`.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        limbs = joint_limbs(robot)
+        self.rows = records(limbs.max() + 1, "pace still", situation=int, at_rest=bool, stirred=bool, warm=bool)
+        self.joints = records(len(robot.joints), "steady anchor", limb=int)
+        self.muscles = records(len(robot.muscles), "length", limb=int, situation=int)
+        self.joints["limb"], self.muscles["limb"] = limbs, muscle_limbs(robot)
 
 
 @inner_kernel
 def classify(
     tuning: Records,
-    row_start: Ints,
-    columns: Ints,
+    constants: Records,
     paces: Floats,
     position: Floats,
     setpoints: Records,
+    motors: Records,
     dt: float,
+    limbs: Records,
     joints: Records,
-    situations: Ints,
+    muscles: Records,
 ) -> None:
-    """Fill the muscles' situations. `joints` keeps each one's `situation`, and how long it is `still` `at` where."""
+    """Refresh the tables of `Limbs`."""
     settings = tuning[0]
     for index, joint in enumerate(joints):
-        pace = paces[index]
-        if pace > 0.0:
-            joint.still, joint.situation = 0.0, Situation.ORDINARY.value
-            if pace < settings.precise_below:
-                joint.situation = Situation.PRECISE.value
-            elif pace > settings.fast_above:
-                joint.situation = Situation.FAST.value
-        elif joint.situation != Situation.RESTING:
-            joint.still += dt
-            if abs(position[index] - joint.at) > _STILL_TRAVEL:
-                joint.at, joint.still = position[index], 0.0
-            if joint.still > (settings.precise_hold if joint.situation == Situation.PRECISE else settings.rest_after):
-                joint.situation = Situation.RESTING.value
-
-    for index in range(len(situations)):
+        limb = limbs[joint.limb]
+        limb.pace = max(limb.pace, paces[index])
+        joint.steady += (position[index] - joint.steady) * dt / (dt + _STEADY_TIME)
+        if limb.still == 0.0 or (not limb.at_rest and limb.still + dt >= settings.rest_after):
+            joint.anchor = joint.steady
+        limb.stirred |= abs(joint.steady - joint.anchor) > (settings.max_drift if limb.at_rest else _STILL_TRAVEL)
+    for limb in limbs:
+        _advance(settings, dt, limb)
+    for index, muscle in enumerate(muscles):
+        limb, setpoint = limbs[muscle.limb], setpoints[index]
+        muscle.situation = limb.situation
+        if setpoint.mode != Mode.POSTURE:
+            muscle.situation = Situation.DIRECT.value
+            if setpoint.mode != Mode.LENGTH or abs(setpoint.length - muscle.length) > _STILL_LENGTH:
+                muscle.length, limb.stirred = setpoint.length, True
+            limb.stirred |= settings.mode == _AUTO
         if settings.mode != _AUTO:
-            situations[index] = settings.mode
-        elif setpoints[index].mode != Mode.POSTURE:
-            situations[index] = Situation.DIRECT.value
-        else:
-            found = 0
-            for entry in span(row_start, index):
-                found |= 1 << joints[np.uint64(columns[entry])].situation
-            situations[index] = _most_demanding(found)
+            muscle.situation = settings.mode
+        limb.warm |= motors[index].core > constants[index].max_temperature - settings.warm_margin
 
 
 @inner_kernel
-def _most_demanding(found: int) -> int:
-    """Of a set of situations, given as bits, the one that rules a muscle which crosses all their joints."""
-    for situation in (Situation.FAST.value, Situation.ORDINARY.value, Situation.PRECISE.value):
-        if found >> situation & 1:
-            return situation
-    return Situation.RESTING.value
+def _advance(settings: Record, dt: float, limb: Record) -> None:
+    limb.still = 0.0 if limb.stirred or limb.pace > 0.0 else limb.still + dt
+    limb.at_rest = limb.still >= settings.rest_after
+    if limb.pace > settings.fast_above:
+        limb.situation = Situation.FAST.value
+    elif limb.pace > 0.0:
+        limb.situation = (Situation.PRECISE if limb.pace < settings.precise_below else Situation.ORDINARY).value
+    elif limb.at_rest and (limb.situation != Situation.PRECISE or limb.warm):
+        limb.situation = Situation.RESTING.value
+    elif limb.situation == Situation.RESTING:
+        limb.situation = Situation.ORDINARY.value
+    limb.pace, limb.stirred, limb.warm = 0.0, False, False

@@ -1,4 +1,4 @@
-"""The stretch reflex (Eq. 20): a muscle that is suddenly stretched pulls back."""
+"""The stretch reflex (Eq. 20): muscles that are suddenly stretched pull back."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,24 @@ import numpy as np
 
 from myoloop.control.checks import indices, numbers, within
 from myoloop.control.inputs import Twitch
-from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, records
+from myoloop.control.setpoints import Mode
+from myoloop.errors import Refused
+from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View
 from myoloop.settings import setting
 from myoloop.sparse import span
 
+_TRACKING_SLIP = 0.3  # of a muscle's planned speed, by which an undisturbed one may be off
+_CONTRACTING_LAG, _RELEASING_LAG = 0.02, 0.1  # s
+_QUIET_TIME = 0.3  # s without a stretch before a limb can fire again, so that it cannot keep itself going
+
 
 class StretchSettings(ReflexSettings):
-    threshold: float = setting(0.03, "m", "C: the unplanned stretch within `window` that sets it off", 1e-4, 0.1)
-    window: float = setting(0.03, "s", "Over which stretch is gathered", 0.01, 0.5)
-    contraction: float = setting(0.01, "m", "Δl: by how much the muscle then shortens", 0, 0.05)
-    return_time: float = setting(0.5, "s", "Δt: in which it lets go again", 0.05, 10)
+    threshold: float = setting(0.002, "m", "C: the unplanned stretch within `window` that sets it off", 1e-4, 0.1)
+    window: float = setting(0.03, "s", "Over which stretch is gathered", 0.02, 0.5)
+    gain: float = setting(0.2, "s", "Contraction per speed of stretching", 0, 1)
+    contraction: float = setting(0.015, "m", "Δl: the most that a muscle contracts, and a full `Twitch`", 0, 0.03)
+    return_time: float = setting(0.5, "s", "Δt: in which the response dies away", 0.05, 5)
 
 
 class Stimulus(NamedTuple):
@@ -27,65 +34,100 @@ class Stimulus(NamedTuple):
 
 
 class Stretch(Reflex):
-    """Contracts a muscle whose path lengthens faster than its command explains.
+    """Fires a limb when one of its muscles lengthens by C more than was planned, within the window.
+
+    For the next Δt, each of the limb's muscles contracts by min(gain·v, Δl), where v = G·(θ̇ − θ̇_ref) is its speed of
+    stretching. So it pulls only while it is being stretched, and takes energy out of the blow. A `Twitch` is the
+    printed response: Δl at once, given back over Δt.
 
     Attributes:
-        muscles: (M,) `firings` counts how often each was set off by a stretch.
+        limbs: per limb, its `firings` so far, and the `level` of the last, which falls from 1 to 0.
     """
 
     name = "stretch"
     declaration = StretchSettings
-    saved = ("muscles",)
+    saved = ("limbs", "_muscles")
     acts_in = frozenset({Situation.ORDINARY, Situation.RESTING})
+    applies_gates = True  # they bar firing, but not a twitch that was asked for
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
         robot, estimator = view.robot, view.estimator
         self._index_of = {name: index for index, name in enumerate(robot.muscle_names)}
-        self.muscles = records(len(robot.muscles), "stretch level", firings=int)
+        self.limbs = records(len(view.limbs.rows), "level quiet", firings=int)
+        self._muscles = records(len(robot.muscles), "stretch twitch", limb=int)
+        self._muscles["limb"] = view.limbs.muscles["limb"]
         self._react = bind(
-            _react, self.tuning, robot.layout.row_start, robot.layout.columns, estimator.geometry.jacobian,
-            estimator.velocity, view.setpoints, gates, view.dt, self.muscles, asks,
+            _react, self.tuning, robot.muscles, robot.layout.row_start, robot.layout.columns,
+            estimator.geometry.jacobian, estimator.velocity, view.reference.motion[1], view.setpoints, gates, view.dt,
+            self.limbs, self._muscles, asks,
         )  # fmt: skip
 
     def update(self) -> None:
         self._react()
 
     def restart(self) -> None:
-        self.muscles["stretch"] = self.muscles["level"] = 0.0
+        self.limbs[["level", "quiet"]] = self._muscles[["stretch", "twitch"]] = 0.0
 
     def check(self, twitch: Twitch) -> Stimulus:
+        """Return the stimulus, or refuse it."""
         muscles = indices("muscle", twitch.names, self._index_of)
         strengths = numbers("strength", twitch.strengths, muscles.shape)
         within("strength", twitch.names, strengths, 0, 1)
         return Stimulus(muscles, strengths)
 
     def excite(self, stimulus: Stimulus) -> None:
-        levels = self.muscles["level"]
-        levels[stimulus.muscles] = np.maximum(levels[stimulus.muscles], stimulus.strengths)
+        if self.settings["when"] == "never":
+            raise Refused("the stretch reflex is switched off")
+        if (has_no_length := self.view.setpoints["stiffness"][stimulus.muscles] == 0).any():
+            name = self.view.robot.muscle_names[stimulus.muscles[has_no_length.argmax()]]
+            raise Refused(f"muscle {name} is not under length control, so it cannot twitch")
+        twitches = self._muscles["twitch"]
+        twitches[stimulus.muscles] = np.maximum(twitches[stimulus.muscles], stimulus.strengths)
 
 
 @inner_kernel
 def _react(
     tuning: Records,
+    muscles: Records,
     row_start: Ints,
     columns: Ints,
     jacobian: Floats,
     velocity: Floats,
+    planned_velocity: Floats,
     setpoints: Records,
     gates: Floats,
     dt: float,
+    limbs: Records,
     states: Records,
     asks: Records,
 ) -> None:
     settings = tuning[0]
+    fading, kept = dt / settings.return_time, 1.0 - dt / settings.window
+    for limb in limbs:
+        limb.level, limb.quiet = max(limb.level - fading, 0.0), limb.quiet + dt
     for index, state in enumerate(states):
-        unplanned = -setpoints[index].velocity
+        limb, actual, planned = limbs[state.limb], 0.0, 0.0
         for entry in span(row_start, index):
-            unplanned += jacobian[entry] * velocity[np.uint64(columns[entry])]
-        state.stretch += (unplanned - state.stretch / settings.window) * dt
-        state.level = max(state.level - dt / settings.return_time, 0.0)
-        if state.stretch > settings.threshold and state.level == 0.0 and gates[index] > 0.0:
-            state.level = 1.0
-            state.firings += 1
-        asks[index].release = -settings.contraction * state.level
+            joint = np.uint64(columns[entry])
+            actual += jacobian[entry] * velocity[joint]
+            planned += jacobian[entry] * planned_velocity[joint]
+        unplanned = actual - planned if setpoints[index].mode == Mode.POSTURE else 0.0
+        state.stretch = kept * state.stretch + (unplanned - _TRACKING_SLIP * abs(planned)) * dt
+        if state.stretch > settings.threshold:
+            if limb.level == 0.0 and limb.quiet > _QUIET_TIME and gates[index] > 0.0:
+                limb.level, limb.firings = 1.0, limb.firings + 1
+            limb.quiet = 0.0
+        if limb.level > 0.0 or state.twitch > 0.0 or asks[index].release != 0.0:
+            response = gates[index] * min(2.0 * limb.level, 1.0) * min(settings.gain * unplanned, settings.contraction)
+            _follow(muscles[index], max(response, state.twitch * settings.contraction), dt, asks[index])
+            state.twitch = max(state.twitch - fading, 0.0)
+
+
+@inner_kernel
+def _follow(muscle: Record, contraction: float, dt: float, ask: Record) -> None:
+    gap = -contraction - ask.release
+    ask.rate = max(gap / (_CONTRACTING_LAG if gap < 0.0 else _RELEASING_LAG), -muscle.max_speed)
+    ask.release += ask.rate * dt
+    if ask.release > -1e-9:
+        ask.release = ask.rate = 0.0

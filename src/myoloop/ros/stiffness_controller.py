@@ -22,7 +22,7 @@ _MUSCLE_COMMANDS = {"length": Lengths, "tension": Tensions, "current": Currents,
 
 class StiffnessController(StageNode):
     node_name = "stiffness_controller"
-    stages = ("stiffness", "posture", "trajectory", "commands", "reflexes", "stretch")
+    stages = ("stiffness", "posture", "trajectory", "commands", "reflexes", "stretch", "inhibition", "relaxation")
 
     def add_topics(self) -> None:
         controller, translate, wanted = self.controller, Translator(self.controller), PostureMessage(self.robot)
