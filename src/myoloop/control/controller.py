@@ -108,7 +108,10 @@ class Controller:
             robot, estimator, reference.motion, adjustments, stiffness.posture_stiffness, limited, setpoints,
             self.drive.servos, dt,
         )  # fmt: skip
-        view = View(robot, dt, sensed, motions, setpoints, adjustments, limited, estimator, self.temperature, reference)
+        view = View(
+            robot, dt, sensed, motions, setpoints, adjustments, stiffness.muscles, limited, estimator, self.temperature,
+            reference,
+        )  # fmt: skip
         self.reflexes = Reflexes(view, reflexes)
         self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)

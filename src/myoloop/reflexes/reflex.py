@@ -34,6 +34,7 @@ class View:
     motions: Records  # (M,) see `Motion.muscles`
     setpoints: Records  # (M,) see `new_setpoints`; before any reflex
     adjustments: Records  # (M,) see `new_adjustments`; what all the reflexes together did on the last tick
+    laws: Records  # (M,) see `Stiffness.muscles`; the `length`, `stiffness` and `bias` in force on the last tick
     limited: Ints  # (M,) the supervisor's `Limit` on the last tick
     estimator: JointEstimator
     temperature: Temperature
