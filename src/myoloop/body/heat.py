@@ -1,9 +1,39 @@
 """A motor's heat: a core and a housing, joined by thermal resistances."""
 
-from myoloop.jit import Record, inner_kernel
+import itertools
+
+import numpy as np
+
+from myoloop.jit import Floats, Record, Records, inner_kernel
 
 COPPER_RISE = 0.0039  # of resistance, per K
 RATED_AT = 25.0  # °C, where data sheets give a winding's resistance
+CORE_CONSTANTS = ("resistance", "core_to_housing", "core_capacity")
+HOUSING_CONSTANTS = ("housing_to_air", "housing_capacity")
+
+
+def corners(motors: Records, constants: tuple[str, ...]) -> Records:
+    """Return (2ᴷ, M) copies of the motors, with K constants at either end of their tolerances in every combination."""
+    signs = np.array(list(itertools.product((-1, 1), repeat=len(constants))))
+    copies = np.empty((len(signs), len(motors)), motors.dtype)
+    copies[:] = motors
+    for constant, sign in zip(constants, signs.T, strict=True):
+        copies[constant] *= 1 + np.outer(sign, motors[f"{constant}_tolerance"])
+    return copies
+
+
+def modes(motors: Records) -> tuple[Floats, Floats]:
+    """Return the resistances r (K/W) and capacities c (J/K) of the fast and the slow mode, each (2, *motors.shape).
+
+    Under a loss P, the core is x_fast + x_slow above the air, where ẋ = (P − x/r)/c for each (Foster's network).
+    """
+    core_rate = 1 / (motors["core_to_housing"] * motors["core_capacity"])
+    housing_rate = (1 / motors["core_to_housing"] + 1 / motors["housing_to_air"]) / motors["housing_capacity"]
+    coupling = core_rate / (motors["core_to_housing"] * motors["housing_capacity"])
+    spread = np.sqrt((core_rate - housing_rate) ** 2 + 4 * coupling)
+    rates = np.array([core_rate + housing_rate + spread, core_rate + housing_rate - spread]) / 2
+    capacities = motors["core_capacity"] * spread / np.abs(rates - housing_rate)
+    return 1 / (rates * capacities), capacities
 
 
 @inner_kernel

@@ -11,6 +11,10 @@ from myoloop.settings import Settings, setting
 _GUIDE_SLIP = 2e-4  # m of travel over which the guides' friction turns round
 
 
+def _tolerance(constant: str, default: float = 0.15) -> float:
+    return setting(default, "", f"Share by which the true `{constant}` may differ, either way", 0, 0.9)
+
+
 class Winch(Settings):
     """One winch. The defaults describe a 40 W brushless motor behind a 53:1 gearbox."""
 
@@ -37,8 +41,14 @@ class Winch(Settings):
     housing_to_air: float = setting(10.0, "K/W", "Thermal resistance R₂", 0.01, 500)
     core_capacity: float = setting(2.4, "J/K", "Heat capacity C₁", 0.05, 1e5)
     housing_capacity: float = setting(28.0, "J/K", "Heat capacity C₂", 0.05, 1e6)
+    resistance_tolerance: float = _tolerance("resistance", 0.05)
+    core_to_housing_tolerance: float = _tolerance("core_to_housing")
+    housing_to_air_tolerance: float = _tolerance("housing_to_air")
+    core_capacity_tolerance: float = _tolerance("core_capacity")
+    housing_capacity_tolerance: float = _tolerance("housing_capacity")
     ambient_temperature: float = setting(25.0, "°C", "Of the air around the motor", -40, 100)
     temperature_sensor: bool = setting(True, "", "Whether the housing has a sensor")
+    starts_cold: bool = setting(False, "", "A promise that the motor has cooled down before every start")
 
     def at_the_wire(self) -> dict[str, float]:
         """Return the motor's constants as the wire feels them: kg, N/A, m/s and m."""
