@@ -9,9 +9,10 @@ from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, Situation, View
 from myoloop.reflexes.situations import SwitchingSettings, classify
 from myoloop.reflexes.stretch import Stretch
+from myoloop.reflexes.thermal import Thermal
 from myoloop.stage import Stage
 
-BUILT_IN: tuple[type[Reflex], ...] = (Stretch,)
+BUILT_IN: tuple[type[Reflex], ...] = (Stretch, Thermal)
 
 
 class Reflexes(Stage):
