@@ -32,8 +32,9 @@ def new_adjustments(count: int) -> Records:
     - `softening` is the share of its stiffness taken away, and `coasting` that of its current.
     - `thrift` (N) makes allocation minimise (f + thrift)², and so lean towards the least sum of tensions.
     - `ceiling` (N) caps its tension, in allocation too. It outranks the other fields.
+    - `force_limit` (N) caps its motor's force, with all that damping and feedforward add.
     - `yields`: its joints may give way on purpose, so their error is not worked off meanwhile.
     """
-    rows = records(count, "release rate softening coasting thrift ceiling", yields=bool)
-    rows["ceiling"] = np.inf
+    rows = records(count, "release rate softening coasting thrift ceiling force_limit", yields=bool)
+    rows["ceiling"] = rows["force_limit"] = np.inf
     return rows

@@ -116,7 +116,9 @@ def _control(
             leeway = _HANDOVER_LEEWAY * muscle.max_tension
             state.blend = min(max(before, motion.steady_tension - leeway), motion.steady_tension + leeway) - wanted
         state.length, state.stiffness, state.bias = length + velocity * dt, stiffness, bias
-        wanted = min(max(wanted + state.blend, 0.0), reflex.ceiling)
+        wanted = max(wanted + state.blend, 0.0)
+        if reflex.ceiling < reflex.force_limit:  # or that limit does the capping, and with a steady current
+            wanted = min(wanted, reflex.ceiling)
         state.blend = state.blend * fade if abs(state.blend) > 1e-6 else 0.0
 
         if setpoint.mode == Mode.CURRENT or setpoint.mode == Mode.ACTIVATION:
@@ -132,7 +134,7 @@ def _control(
             force = wanted + gain * (wanted - sensed[index].tension) + damping * slip
             force -= mass * setpoint.acceleration + friction
 
-        forces[index] = force * (1.0 - reflex.coasting)
+        forces[index] = min(force, reflex.force_limit) * (1.0 - reflex.coasting)
 
 
 @inner_kernel

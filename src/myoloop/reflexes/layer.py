@@ -79,7 +79,7 @@ class Reflexes(Stage):
 def _combine(switches: Records, situations: Ints, asks: Records, gates: Floats, totals: Records) -> None:
     for total in totals:
         total.release = total.rate = total.softening = total.coasting = total.thrift = 0.0
-        total.ceiling, total.yields = np.inf, False
+        total.ceiling, total.force_limit, total.yields = np.inf, np.inf, False
     for row, switch in enumerate(switches):
         for index, total in enumerate(totals):
             gate = gates[row, index]
@@ -97,4 +97,6 @@ def _combine(switches: Records, situations: Ints, asks: Records, gates: Floats, 
             total.thrift = max(total.thrift, gate * ask.thrift)
             if ask.ceiling < total.ceiling * gate:
                 total.ceiling = ask.ceiling / gate
+            if ask.force_limit < total.force_limit * gate:
+                total.force_limit = ask.force_limit / gate
             total.yields |= ask.yields
