@@ -46,7 +46,11 @@ def test_wild_commands_keep_a_whole_limb_off_its_hard_stops(name):
 @pytest.mark.parametrize("sensor", [True, False])
 def test_overload_never_overheats_a_core(tmp_path, sensor):
     muscles = "muscles: {raise: {pulleys: {swing: -0.04}}, lower: {pulleys: {swing: 0.04}}}"
-    rig = Rig(pendulum_with(tmp_path, f"{muscles}\nwinch: {{temperature_sensor: {sensor}}}"), rate=200, worn=2)
+    rig = Rig(
+        pendulum_with(tmp_path, f"{muscles}\nwinch: {{temperature_sensor: {sensor}, starts_cold: true}}"),
+        rate=200,
+        worn=2,
+    )
     history = rig.record(90, streaming=Tensions(BOTH, 400))
     assert 85 < history.core.max() <= 110
     assert rig.controller.phase is Phase.ACTIVE

@@ -98,12 +98,12 @@ def _warm(models: Records, sensed: Records, dt: float, motors: Records, worsts: 
 
 @inner_kernel
 def _advance(model: Record, seen: Record, dt: float, state: Record) -> None:
+    if model.has_sensor:
+        state.core, state.housing = max(state.core, seen.temperature), seen.temperature
     loss = winding_resistance(model, state.core) * seen.current**2
     fast, slow = _shed(model, state)
     state.core += max((loss - fast) * model.fast_heating, (loss - fast) * model.fast_cooling) * dt
-    if model.has_sensor:
-        state.core, state.housing = max(state.core, seen.temperature), seen.temperature
-    else:
+    if not model.has_sensor:
         rise = max((loss - slow) * model.slow_heating, (loss - slow) * model.slow_cooling) * dt
         state.core, state.housing = state.core + rise, state.housing + rise
 

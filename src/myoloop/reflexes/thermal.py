@@ -14,12 +14,13 @@ from myoloop.settings import Settings, setting
 _SMOOTHING = 0.1  # s, since a housing sensor reads in steps
 _BINDING = 0.95  # of the ceiling: allocation aims at it exactly, and the law's demand wanders about that
 _LOADED = 0.7  # of the ceiling: a muscle that pulls less is on its way to its goal, not held back from it
+_PRESS = 0.15  # of the greatest tension, asked above the ceiling: a steady current lets gearbox friction help to hold
 _NEW_GOAL = 1e-3  # m: a setpoint that lengthens by more in a tick has been given anew
 
 
 class ThermalSettings(Settings):
-    margin: float = setting(1.0, "K", "How far under `max_temperature` it aims, clear of the supervisor's cut", 0, 50)
-    horizon: float = setting(1.5, "s", "In which the core may close the gap to that; longer is gentler", 0.5, 60)
+    margin: float = setting(0.5, "K", "How far under `max_temperature` it aims, clear of the supervisor's cut", 0, 50)
+    horizon: float = setting(1.0, "s", "In which the core may close the gap to that; longer is gentler", 0.5, 60)
     return_speed: float = setting(0.05, "", "Share of its top speed at which a muscle takes back what it gave", 0.01, 1)
 
 
@@ -31,9 +32,8 @@ class Thermal(Reflex):
         P       = P_steady + C·(c_max − margin − c₁) / horizon
         f_limit = k_f·√(P / R(c₁))
 
-    Friction and the tension loop make the current differ from f_limit/k_f. That shows in c₁, so the plan corrects it.
-    The release Δl is Eq. 26's: just enough that the stiffness law asks for f_limit. So no error is stored up behind
-    the ceiling, and a limb whose load is taken away comes back at `return_speed`.
+    The release Δl is Eq. 26's: just enough that the stiffness law asks for a little over f_limit. So no error is stored
+    up behind the ceiling, and a limb whose load is taken away comes back at `return_speed`.
 
     Attributes:
         muscles: (M,) the planned `loss` P in W.
@@ -87,25 +87,27 @@ def _govern(
         state.loss = loss if np.isnan(state.loss) else state.loss + smoothing * (loss - state.loss)
         is_cool = state.loss >= worst.resistance * state.full_current**2
         if is_cool and ask.release == 0.0:
-            ask.ceiling, ask.yields = np.inf, False
+            ask.ceiling, ask.force_limit, ask.yields = np.inf, np.inf, False
             continue
         muscle, setpoint, law, motion = muscles[index], setpoints[index], laws[index], motions[index]
-        ask.ceiling = muscle.force_constant * math.sqrt(state.loss / worst.resistance)
+        ask.ceiling = ask.force_limit = muscle.force_constant * math.sqrt(state.loss / worst.resistance)
         demand = law.bias + max(0.0, law.stiffness * (motion.length - law.length))
-        binds = ask.ceiling < muscle.working_tension and demand > _BINDING * ask.ceiling
+        binds = demand > _BINDING * ask.ceiling
         if setpoint.mode > Mode.LENGTH or law.stiffness == 0.0:
             ask.release = 0.0
         else:
             step = settings.return_speed * muscle.max_speed * dt
-            ask.release = _release(ask, law, motion, binds, step, setpoint.length - state.goal)
+            ask.release = _release(muscle, ask, law, motion, binds, step, setpoint.length - state.goal)
         ask.yields, state.goal = binds or ask.release > 0.0, setpoint.length
 
 
 @inner_kernel
-def _release(ask: Record, law: Record, motion: Record, binds: bool, step: float, goal_change: float) -> float:
+def _release(
+    muscle: Record, ask: Record, law: Record, motion: Record, binds: bool, step: float, goal_change: float
+) -> float:
     """The next Δl in m. It grows at once, shrinks by at most `step`, and never leaves the law without a pull."""
     pull = motion.length - law.length
-    surplus = pull - max(ask.ceiling - law.bias, 0.0) / law.stiffness
+    surplus = pull - max(ask.ceiling + _PRESS * muscle.max_tension - law.bias, 0.0) / law.stiffness
     change = max(surplus, -step)
     if not (binds and motion.steady_tension > _LOADED * ask.ceiling):
         change = min(-step, pull)
