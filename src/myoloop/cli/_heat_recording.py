@@ -1,0 +1,142 @@
+"""Reading the muscles' currents and housing temperatures from a CSV file or a ROS 2 bag."""
+
+import csv
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from myoloop.errors import InputError, unknown
+from myoloop.estimation.thermal_fit import Samples
+
+Recording = dict[tuple[str, str], Samples]  # by muscle, and "current" or "temperature"
+Reading = tuple[str, str, float, float]  # muscle, quantity, time and value
+
+_TOPICS = {"muscle_currents": ("current", "effort"), "muscle_temperatures": ("temperature", "position")}
+_UNITS = {"time": {"s": 1.0, "ms": 1e-3}, "current": {"a": 1.0, "ma": 1e-3}, "temperature": {"c": 1.0, "degc": 1.0}}
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "null")
+_LONGEST_GAP = 10.0  # s, over which the heat would be a guess
+
+
+def is_bag(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in (".mcap", ".db3")
+
+
+def read_recording(path: Path, muscles: Sequence[str]) -> Recording:
+    series = defaultdict(list)
+    for muscle, quantity, time, value in (_bag_readings if is_bag(path) else _csv_readings)(path, muscles):
+        if math.isfinite(value):
+            series[muscle, quantity].append((time, value))
+    recording = {key: Samples(*np.transpose(sorted(rows))) for key, rows in series.items()}
+    for (muscle, quantity), (times, _) in recording.items():
+        if (gaps := np.diff(times)).max(initial=0) > _LONGEST_GAP:
+            gap, after = gaps.max(), times[gaps.argmax()] - times[0]
+            raise InputError(
+                f"{path}: {muscle}: no {quantity} for {gap:g} s, from {after:g} s on; "
+                f"give times in seconds, and a reading at least every {_LONGEST_GAP:g} s"
+            )
+    return recording
+
+
+def _bag_readings(path: Path, muscles: Sequence[str]) -> Iterator[Reading]:
+    try:
+        from rosbags.rosbag2 import Reader, ReaderError
+        from rosbags.serde import SerdeError
+        from rosbags.typesys import Stores, get_typestore
+    except ImportError:
+        raise InputError(f"{path}: reading a bag needs the package `rosbags`: install myoloop's `bags` extra") from None
+    types = get_typestore(Stores.ROS2_JAZZY)
+    try:
+        with Reader(path) as bag:
+            wanted = [
+                each
+                for each in bag.connections
+                if each.topic.rpartition("/")[2] in _TOPICS and each.msgtype == "sensor_msgs/msg/JointState"
+            ]
+            topics = sorted({each.topic for each in wanted})
+            if [topic.rpartition("/")[2] for topic in topics] != list(_TOPICS):
+                raise InputError(f"{path}: needs one robot's {' and '.join(_TOPICS)}; it has {topics or 'neither'}")
+            for connection, _, data in bag.messages(wanted):
+                message: Any = types.deserialize_cdr(data, connection.msgtype)
+                quantity, field = _TOPICS[connection.topic.rpartition("/")[2]]
+                time = message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
+                for muscle, value in zip(message.name, getattr(message, field).tolist(), strict=False):
+                    if muscle not in muscles:
+                        raise InputError(f"{path}: {connection.topic}: {unknown('muscle', muscle, muscles)}")
+                    yield muscle, quantity, time, value
+    except (ReaderError, SerdeError) as error:
+        raise InputError(f"{path}: not a readable bag: {error}") from None
+
+
+def _csv_readings(path: Path, muscles: Sequence[str]) -> Iterator[Reading]:
+    lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+    first, delimiter, titles = _find_header(path, lines)
+    columns = _columns(f"{path}:{first + 1}", titles, muscles)
+    rows = csv.reader(lines[first + 1 :], delimiter=delimiter, skipinitialspace=True)
+    for number, row in enumerate(rows, first + 2):
+        if not "".join(row).strip() or row[0].startswith("#") or row == titles:
+            continue
+        if "".join(row[len(titles) :]).strip():
+            raise InputError(f"{path}:{number}: {len(row)} cells under {len(titles)} titles")
+        values = {}
+        for key, (column, scale) in columns.items():
+            cell = row[column].strip() if column < len(row) else ""
+            try:
+                values[key] = scale * _number(cell, is_time=key[1] == "time")
+            except ValueError:
+                raise InputError(f"{path}:{number}: {titles[column]}: {cell!r:.60} is not a number") from None
+        if not math.isfinite(time := values.pop(("", "time"))):
+            raise InputError(f"{path}:{number}: the time is missing")
+        for (muscle, quantity), value in values.items():
+            yield muscle, quantity, time, value
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """Return its place, the delimiter and the titles. Loggers write lines of their own above it."""
+    for index, line in enumerate(lines[:100]):
+        for delimiter in ",;\t|":
+            titles = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+            if {quantity for _, quantity, _ in map(_parse_title, titles)} >= _UNITS.keys():
+                return index, delimiter, titles
+    raise InputError(f"{path}: expected a bag, or UTF-8 text with the columns time, MUSCLE_current, MUSCLE_temperature")
+
+
+def _columns(place: str, titles: list[str], muscles: Sequence[str]) -> dict[tuple[str, str], tuple[int, float]]:
+    """Return the index and the scale of each column that is needed, by muscle and quantity."""
+    columns, names = {}, {_plain(muscle): muscle for muscle in muscles}
+    for index, (title, (name, quantity, unit)) in enumerate(zip(titles, map(_parse_title, titles), strict=True)):
+        if not quantity or (name not in names and quantity == "temperature" and name in ("ambient", "air", "room")):
+            continue
+        if quantity != "time" and name not in names:
+            raise InputError(f"{place}: {title}: {unknown('muscle', name, muscles)}")
+        if unit and unit not in _UNITS[quantity]:
+            raise InputError(f"{place}: {title}: give times in s or ms, currents in A or mA, and temperatures in °C")
+        if (key := (names.get(name, ""), quantity)) in columns:
+            raise InputError(f"{place}: {title}: that column is given twice")
+        columns[key] = index, _UNITS[quantity].get(unit, 1.0)
+    return columns
+
+
+def _parse_title(title: str) -> tuple[str, str, str]:
+    """Split a title such as `Biceps current (mA)` into muscle, quantity and unit. Other columns have no quantity."""
+    words, unit = (_plain(part) for part in re.split(r"[(\[]", title + "(")[:2])
+    if words in ("time", "timestamp", "t"):
+        return "", "time", unit
+    name, _, last = words.rpartition("_")
+    return name, {"current": "current", "temperature": "temperature", "temp": "temperature"}.get(last, ""), unit
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
+
+
+def _number(cell: str, is_time: bool) -> float:
+    if is_time and ":" in cell:
+        moment = datetime.fromisoformat(cell)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return np.nan if cell.lower() in _MISSING else float(cell.replace(",", ".").replace("−", "-"))
