@@ -29,9 +29,14 @@ def is_bag(path: Path) -> bool:
 
 def read_recording(path: Path, muscles: Sequence[str]) -> Recording:
     series = defaultdict(list)
-    for muscle, quantity, time, value in (_bag_readings if is_bag(path) else _csv_readings)(path, muscles):
-        if math.isfinite(value):
-            series[muscle, quantity].append((time, value))
+    try:
+        for muscle, quantity, time, value in (_bag_readings if is_bag(path) else _csv_readings)(path, muscles):
+            if math.isfinite(value):
+                series[muscle, quantity].append((time, value))
+    except csv.Error as error:
+        raise InputError(f"{path}: not valid CSV: {error}") from None
+    if not series:
+        raise InputError(f"{path}: it holds no readings")
     recording = {key: Samples(*np.transpose(sorted(rows))) for key, rows in series.items()}
     for (muscle, quantity), (times, _) in recording.items():
         if (gaps := np.diff(times)).max(initial=0) > _LONGEST_GAP:
@@ -79,7 +84,7 @@ def _csv_readings(path: Path, muscles: Sequence[str]) -> Iterator[Reading]:
     columns = _columns(f"{path}:{first + 1}", titles, muscles)
     rows = csv.reader(lines[first + 1 :], delimiter=delimiter, skipinitialspace=True)
     for number, row in enumerate(rows, first + 2):
-        if not "".join(row).strip() or row[0].startswith("#") or row == titles:
+        if not "".join(row).strip() or (row[0].startswith("#") and len(row) < len(titles)) or row == titles:
             continue
         if "".join(row[len(titles) :]).strip():
             raise InputError(f"{path}:{number}: {len(row)} cells under {len(titles)} titles")
@@ -100,7 +105,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """Return its place, the delimiter and the titles. Loggers write lines of their own above it."""
     for index, line in enumerate(lines[:100]):
         for delimiter in ",;\t|":
-            titles = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+            titles = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             if {quantity for _, quantity, _ in map(_parse_title, titles)} >= _UNITS.keys():
                 return index, delimiter, titles
     raise InputError(f"{path}: expected a bag, or UTF-8 text with the columns time, MUSCLE_current, MUSCLE_temperature")
