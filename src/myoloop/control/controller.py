@@ -110,19 +110,9 @@ class Controller:
             self.drive.servos, dt,
         )  # fmt: skip
         view = View(
-            robot,
-            dt,
-            sensed,
-            motions,
-            setpoints,
-            adjustments,
-            limited,
-            estimator,
-            self.temperature,
-            reference,
-            self.posture.correction,
-            Limbs(robot),
-        )
+            robot, dt, sensed, motions, setpoints, adjustments, stiffness.muscles, limited, estimator, self.temperature,
+            reference, self.posture.correction, Limbs(robot),
+        )  # fmt: skip
         self.reflexes = Reflexes(view, reflexes)
         self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)

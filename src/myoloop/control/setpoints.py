@@ -34,8 +34,9 @@ def new_adjustments(count: int) -> Records:
     - `thrift` (N) makes allocation minimise (f + thrift)², and so lean towards the least sum of tensions.
     - `pull` (N): the torque that this much more tension would make is allocated too, among all the muscles.
     - `ceiling` (N) caps its tension, in allocation too. It outranks the other fields.
+    - `force_limit` (N) caps its motor's force, with all that damping and feedforward add.
     - `yields`: its joints may give way on purpose, so their error is not worked off meanwhile.
     """
-    rows = records(count, "release rate softening coasting thrift pull trim ceiling", yields=bool)
-    rows["ceiling"] = np.inf
+    rows = records(count, "release rate softening coasting thrift pull trim ceiling force_limit", yields=bool)
+    rows["ceiling"] = rows["force_limit"] = np.inf
     return rows

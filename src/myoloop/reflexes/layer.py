@@ -11,12 +11,14 @@ from myoloop.reflexes.reflex import Reflex, Situation, View
 from myoloop.reflexes.relaxation import Relaxation
 from myoloop.reflexes.situations import SwitchingSettings, classify
 from myoloop.reflexes.stretch import Stretch
+from myoloop.reflexes.thermal import Thermal
 from myoloop.stage import Stage
 
 BUILT_IN: tuple[type[Reflex], ...] = (
     Stretch,
     Inhibition,
     Relaxation,
+    Thermal,
 )
 
 
@@ -84,7 +86,7 @@ class Reflexes(Stage):
 def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, totals: Records) -> None:
     for total in totals:
         total.release = total.rate = total.pull = total.trim = total.softening = total.coasting = total.thrift = 0.0
-        total.ceiling, total.yields = np.inf, False
+        total.ceiling, total.force_limit, total.yields = np.inf, np.inf, False
     for row, switch in enumerate(switches):
         for index, total in enumerate(totals):
             gate = gates[row, index]
@@ -105,4 +107,6 @@ def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, 
             total.thrift = max(total.thrift, gate * ask.thrift)
             if ask.ceiling < total.ceiling * gate:
                 total.ceiling = ask.ceiling / gate
+            if ask.force_limit < total.force_limit * gate:
+                total.force_limit = ask.force_limit / gate
             total.yields |= ask.yields
