@@ -202,3 +202,19 @@ def test_a_bad_goal_is_refused_and_nothing_moves(command, reason):
     with pytest.raises(Refused, match=reason):
         rig.send(command)
     assert np.abs(rig.record(0.3).joints - rig.robot.home).max() < 0.1 * DEGREE
+
+
+def test_a_swing_is_judged_by_the_moment_arms_on_its_way_before_it_is_held_up():
+    arm = robot("arm")
+    start, goal = np.array([1.5, 0.1, 0, 0.3, 0]), np.array([-0.4, 0.1, 0, 0.3, 0])
+    reference = Reference(arm, arm.posed(start), DT)
+    reference.hold(np.arange(5), start)
+    move = WaypointChecker(arm)(JointTrajectory(arm.joint_names, [0.1], [goal]), RAMP)
+    reference.follow(move.still_ahead(0), 0)
+    lengths = []
+    for tick in range(1100):
+        reference.update(tick * DT)
+        lengths.append(arm.muscle_lengths(reference.motion[0]))
+    by_first_arms = 1.875 * np.abs(arm.muscle_jacobian(start) @ (goal - start)).max() / (0.7 * 0.3)
+    assert reference.ends[0] < by_first_arms - 0.02
+    assert np.abs(np.diff(lengths, axis=0)).max() / DT < 0.85 * 0.3

@@ -7,7 +7,8 @@ import numpy as np
 from myoloop.control.spline import Knot, between, extremes, knot_at
 from myoloop.jit import Floats, Ints, Record, Records, kernel
 
-_WINDING_SHARE = 0.7  # of a muscle's speed; the rest is for stretching its wire, and for moment arms that grow
+WINDING_SHARE = 0.7  # of a muscle's speed; the rest is for stretching its wire, and for moment arms that grow
+SWING_SHARE = 0.8  # the same, where the moment arms on the way have been looked at
 _OVERSHOOT = 0.002  # rad past its goal that an approach may stray
 
 
@@ -59,10 +60,26 @@ def _transit_time(limit: Record, ramp_time: float, pace: float, distance: float)
 
 
 @kernel
+def crossing_time(limits: Records, joints: Ints, position: Floats, goal: Floats, ramp_time: float) -> float:
+    """The least time in which the joints' own limits let them go from rest to rest at a goal of (joints, 3)."""
+    longest = 0.0
+    for column, joint in enumerate(joints):
+        longest = max(longest, _transit_time(limits[joint], ramp_time, 1.0, goal[column, 0] - position[joint]))
+    return longest
+
+
+@kernel
 def winding_time(
-    muscles: Records, row_start: Ints, columns: Ints, jacobian: Floats, joints: Ints, position: Floats, goal: Floats
+    muscles: Records,
+    row_start: Ints,
+    columns: Ints,
+    jacobian: Floats,
+    joints: Ints,
+    position: Floats,
+    goal: Floats,
+    share: float,
 ) -> float:
-    """The least time in which the muscles can take the joints to a goal of (joints, 3), at the present moment arms."""
+    """The least time in which the muscles can take the joints to a goal of (joints, 3), at a share of their speed."""
     step = np.zeros(len(position))
     step[joints] = goal[:, 0] - position[joints]
     longest = 0.0
@@ -70,7 +87,7 @@ def winding_time(
         travel = 0.0
         for entry in range(row_start[index], row_start[index + 1]):
             travel += jacobian[entry] * step[columns[entry]]
-        longest = max(longest, abs(travel) / (_WINDING_SHARE * muscles[index].max_speed))
+        longest = max(longest, abs(travel) / (share * muscles[index].max_speed))
     return longest * (1.0 if goal[:, 1].any() else 1.875)
 
 

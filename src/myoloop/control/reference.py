@@ -7,7 +7,7 @@ import numpy as np
 
 from myoloop.body.geometry import Geometry
 from myoloop.body.robot import Robot
-from myoloop.control.approach import join, winding_time
+from myoloop.control.approach import SWING_SHARE, WINDING_SHARE, crossing_time, join, winding_time
 from myoloop.control.spline import between, knot_at
 from myoloop.control.waypoints import Waypoints
 from myoloop.errors import Refused
@@ -18,6 +18,7 @@ from myoloop.stage import Stage, State
 MAX_WAITING = 100
 _NEARBY = 0.03  # s of travel at top speed
 _LATE = 0.02  # s
+_STILL = 0.05  # of the top speed
 _NO_PLAN = -1
 
 
@@ -32,6 +33,16 @@ class Plan(NamedTuple):
     knots: Floats  # (K, joints, 3), ending at rest
 
 
+class Swing(NamedTuple):
+    """A move from rest to rest, along a straight line, that only the muscles' speed makes late."""
+
+    plan: int  # its number
+    start: Floats  # (N,)
+    goal: Floats  # (N,)
+    shortest: float  # s, the duration that the joints allow
+    time_left: float  # s until it was asked to arrive
+
+
 class Reference(Stage):
     """Each joint follows the newest plan that names it. A trajectory that starts later waits for its turn.
 
@@ -40,11 +51,13 @@ class Reference(Stage):
         ends: (N,) when each joint's trajectory reaches its last waypoint.
         paces: (N,) the briskest stretch of each joint's plan, as a share of the top speed: 0 with no plan, and 1 if
             the limits delay it.
+        plan_of: (N,) the number of the plan that each joint follows.
+        due: (N,) for the joints of a `Swing` that may yet be hastened, when it was asked to arrive. Otherwise NaN.
     """
 
     name = "trajectory"
     declaration = ReferenceSettings
-    saved = ("motion", "ends", "paces", "_plan_of")
+    saved = ("motion", "ends", "paces", "plan_of", "due", "_saving")
 
     def __init__(self, robot: Robot, geometry: Geometry, dt: float) -> None:
         """`geometry` is kept at the body's present posture by someone else."""
@@ -54,7 +67,10 @@ class Reference(Stage):
         self.motion[0] = robot.home
         self.ends = np.full(len(robot.joints), -np.inf)
         self.paces = np.zeros(len(robot.joints))
-        self._plan_of = np.full(len(robot.joints), _NO_PLAN)
+        self.plan_of = np.full(len(robot.joints), _NO_PLAN)
+        self.due = np.full(len(robot.joints), np.nan)
+        self._saving = np.zeros(1)  # s, won by `hasten` since the last update
+        self._now, self._preview = 0.0, robot.new_geometry()
         self._plans: dict[int, Plan] = {}
         self._waiting: list[Waypoints] = []
 
@@ -81,11 +97,56 @@ class Reference(Stage):
         """Forget these joints' goals, and want them still at `position` (N,)."""
         self._withdraw(joints, -np.inf)
         self.motion[0, joints], self.motion[1:, joints] = position[joints], 0.0
-        self._plan_of[joints], self.ends[joints], self.paces[joints] = _NO_PLAN, -np.inf, 0.0
+        self.plan_of[joints], self.ends[joints], self.paces[joints] = _NO_PLAN, -np.inf, 0.0
+        self.due[joints] = np.nan
+
+    def next_swing(self) -> Swing | None:
+        """Return the oldest swing on offer. One that is well under way, or partly replaced, is withdrawn instead."""
+        number = int(self.plan_of[~np.isnan(self.due)].min())
+        if number in self._plans:
+            joints, _, knots = self._plans[number]
+            if (self.plan_of[joints] == number).all() and self._is_still(joints):
+                start, goal = self.motion[0].copy(), self.motion[0].copy()
+                goal[joints] = knots[3, :, 0]
+                return Swing(
+                    number, start, goal, self._crossing_time(joints, knots[3]), self.due[joints[0]] - self._now
+                )
+        self.leave(number)
+        return None
+
+    def leave(self, number: int) -> None:
+        """Let a swing run as it was planned."""
+        self.due[self.plan_of == number] = np.nan
+
+    def hasten(self, number: int, wait: float, duration: float) -> float | None:
+        """Plan a swing anew: it waits at least `wait`, takes `duration`, and arrives no sooner than it was asked to.
+
+        Return the wait, or None if that would gain nothing, and the old plan stays.
+        """
+        (joints, times, knots), now = self._plans[number], self._now
+        launch = max(now + wait, self.due[joints[0]] - duration)
+        self.leave(number)
+        poised = np.zeros((1, len(joints), 3))
+        poised[0, :, 0] = self.motion[0, joints] + self.motion[1, joints] * wait / 2
+        sooner = np.append(launch, times[3:-1] - times[3] + launch + duration)
+        ahead = np.concatenate([poised, knots[3:-1]])
+        plan = self._join(joints, sooner, ahead, 0.0, now + self._dt)
+        saving = times[-2] - plan.times[-2]
+        if saving < _LATE:
+            return None
+        self._plans[number] = plan
+        self.ends[joints] -= saving * (abs(self.ends[joints] - times[-2]) < self._dt)  # unless another one follows
+        self._saving += saving
+        return float(plan.times[3] - now)
 
     def update(self, now: float) -> float:
-        """Refresh `motion`. Return by how long the limits delay a trajectory that has just stopped waiting."""
-        delay = 0.0
+        """Refresh `motion`. Return by how long the limits delay a trajectory that has just stopped waiting.
+
+        If instead a swing has just been hastened, the time that it gained is returned as a negative delay.
+        """
+        delay, self._now = 0.0, now
+        if self._plans and self._saving[0]:
+            delay, self._saving[0] = -self._saving[0], 0.0
         if self._waiting:
             for waypoints in [waypoints for waypoints in self._waiting if waypoints.start <= now]:
                 delay = self._begin(waypoints, now)
@@ -95,11 +156,11 @@ class Reference(Stage):
         finished = [
             number
             for number, plan in self._plans.items()
-            if not _sample(self.tuning, self._joints, *plan, number, self._plan_of, now, self.motion)
+            if not _sample(self.tuning, self._joints, *plan, number, self.plan_of, now, self.motion)
         ]
         for number in finished:
-            ended = self._plan_of == number
-            self._plan_of[ended], self.paces[ended] = _NO_PLAN, 0.0
+            ended = self.plan_of == number
+            self.plan_of[ended], self.paces[ended] = _NO_PLAN, 0.0
             del self._plans[number]
         return delay
 
@@ -120,15 +181,36 @@ class Reference(Stage):
             and (abs(knots[0, :, 0] - self.motion[0, joints]) < _NEARBY * self._joints["max_speed"][joints]).all()
         ):
             times, knots = times[passed:], knots[passed:]
-        arms = self._geometry.layout.row_start, self._geometry.layout.columns, self._geometry.jacobian
-        least = winding_time(self._muscles, *arms, joints, self.motion[0], knots[0])
-        plan = Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, least, now, self._dt))
+        least, self.due[joints] = self._winding_time(self._geometry, joints, knots[0], WINDING_SHARE), np.nan
+        asked = max(times[0] - now, self._crossing_time(joints, knots[0]))
+        if least > asked and times[0] > now and not knots[0, :, 1:].any() and self._is_still(joints):
+            # Before a swing is held up, it is judged again half-way, where it is fastest.
+            halfway = self.motion[0].copy()
+            halfway[joints] = (halfway[joints] + knots[0, :, 0]) / 2
+            self._preview.update(halfway)
+            least = min(least, self._winding_time(self._preview, joints, knots[0], SWING_SHARE))
+            if least > asked + _LATE:
+                self.due[joints] = times[0]
+        plan = self._join(joints, times, knots, least, now)
         number = max(self._plans, default=0) + 1
-        self._plans[number], self._plan_of[joints] = plan, number
+        self._plans[number], self.plan_of[joints] = plan, number
         delay = plan.times[-2] - times[-1]
         is_hurried = delay > _LATE and times[-1] > now
         self.paces[joints] = 1.0 if is_hurried else _pace(self._joints, *plan)
         return delay
+
+    def _join(self, joints: Ints, times: Floats, knots: Floats, least: float, now: float) -> Plan:
+        return Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, least, now, self._dt))
+
+    def _winding_time(self, geometry: Geometry, joints: Ints, goal: Floats, share: float) -> float:
+        arms = geometry.layout.row_start, geometry.layout.columns, geometry.jacobian
+        return winding_time(self._muscles, *arms, joints, self.motion[0], goal, share)
+
+    def _crossing_time(self, joints: Ints, goal: Floats) -> float:
+        return crossing_time(self._joints, joints, self.motion[0], goal, self.tuning["ramp_time"][0])
+
+    def _is_still(self, joints: Ints) -> bool:
+        return bool((abs(self.motion[1, joints]) < _STILL * self._joints["max_speed"][joints]).all())
 
     def _withdraw(self, joints: Ints, since: float) -> None:
         """Take these joints out of the waiting trajectories that start at `since` or later."""
