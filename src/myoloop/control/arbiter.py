@@ -107,8 +107,8 @@ class Arbiter(Stage):
         self.owners[muscles], self.until[muscles] = source, self._last_end(joint_ends)[muscles]
 
     def extend(self, joint_ends: Floats) -> None:
-        """Lengthen the claims of trajectories that run late."""
-        np.maximum(self.until, self._last_end(joint_ends), out=self.until, where=~self.direct())
+        """Move the claims of trajectories whose end has moved."""
+        np.copyto(self.until, self._last_end(joint_ends), where=~self.direct())
 
     def direct(self) -> Bools:
         """(M,) which muscles are commanded themselves, and not through the joints."""

@@ -315,6 +315,8 @@ class Controller:
     def _report_delay(self, delay: float) -> None:
         if delay > 0.1:
             self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the speed limits")
+        elif delay < -0.1:
+            self._report("info", f"the speed reflex makes up {-delay:.2f} s of that")
 
     def _hold_posture(self, muscles: Ints, joints: Ints | None = None) -> None:
         """Hand muscles back to the posture, with their joints' reference starting from where the body is."""
