@@ -8,10 +8,11 @@ from myoloop.control.setpoints import new_adjustments
 from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, Situation, View
 from myoloop.reflexes.situations import SwitchingSettings, classify
+from myoloop.reflexes.speed import Speed
 from myoloop.reflexes.stretch import Stretch
 from myoloop.stage import Stage
 
-BUILT_IN: tuple[type[Reflex], ...] = (Stretch,)
+BUILT_IN: tuple[type[Reflex], ...] = (Stretch, Speed)
 
 
 class Reflexes(Stage):
