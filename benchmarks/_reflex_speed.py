@@ -64,7 +64,8 @@ def swing(robot, seed, ends, settings):
     # A worn body's ends are off by degrees, so arrival and overshoot are judged by where it comes to rest.
     rest = true[-RATE // 4 :].mean(axis=0)
     progress = (true - true[0]) @ (rest - true[0]) / np.sum((rest - true[0]) ** 2)
-    is_moving = wanted[:, 1].any(axis=1)
+    is_stopped = loop.controller.stop_reason is not None
+    is_moving = wanted[:, 1].any(axis=1) | is_stopped
     scores = {
         "peak_rad_s": speeds.max(),
         "planned_rad_s": np.abs(wanted[:, 1]).max(),
@@ -74,7 +75,7 @@ def swing(robot, seed, ends, settings):
         "overshoot_deg": np.degrees(((true - rest) * np.sign(goal - start)).max()),
         "peak_tension_n": tensions.max(),
         "spool_m_s": np.abs(spools).max(),
-        "stops": float(loop.controller.stop_reason is not None),
+        "stops": float(is_stopped),
     }
     return Run(scores, speeds)
 
