@@ -28,7 +28,8 @@ from myoloop.ros import qos
 from myoloop.ros.client import private_graph, trajectory_message
 from myoloop.ros.messages import PostureMessage, set_seconds, to_seconds
 
-NODES = ["hardware_interface", "estimator", "stiffness_controller"]
+REFLEXES = ["stretch", "inhibition", "thermal", "speed", "relaxation"]
+NODES = ["hardware_interface", "estimator", "stiffness_controller", *(f"{name}_reflex" for name in REFLEXES)]
 ARM = myoloop.load_robot("arm")
 MUSCLE = ARM.muscle_names[0]
 
@@ -300,7 +301,7 @@ def test_a_parameter_takes_effect_and_unknown_joints_are_left_out(rig):
     rig.run_until(lambda: not rig.client.diagnostic("joints")["unknown"])
 
 
-@pytest.mark.parametrize("node", NODES)
+@pytest.mark.parametrize("node", NODES[:4])
 def test_deactivating_a_node_holds_the_robot_until_it_is_back(rig, node):
     held = rig.angle("elbow")
     assert rig.transition(node, label="deactivate")

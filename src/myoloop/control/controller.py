@@ -204,10 +204,12 @@ class Controller:
             self.arbiter.extend(self.reference.ends)
             self._report_delay(delay)
         self.posture.update()
-        self.reflexes.update()
+        failure = self.reflexes.update()
         self.stiffness.update(self._is_handover)
         self.supervisor.limit_motion(self.stiffness.bandwidth)
         self._is_handover = False
+        if failure:
+            self._stop(failure)
 
     def _expire(self, muscles: Ints) -> None:
         source, layout = str(self.arbiter.owners[muscles[0]]), self.robot.layout
@@ -319,6 +321,8 @@ class Controller:
     def _report_delay(self, delay: float) -> None:
         if delay > 0.1:
             self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the speed limits")
+        elif delay < -0.1:
+            self._report("info", f"the speed reflex makes up {-delay:.2f} s of that")
 
     def _hold_posture(self, muscles: Ints, joints: Ints | None = None) -> None:
         """Hand muscles back to the posture, with their joints' reference starting from where the body is."""

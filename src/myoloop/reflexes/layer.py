@@ -1,25 +1,24 @@
 """Switching the reflexes, and combining what they ask for."""
 
+import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from myoloop.control.setpoints import new_adjustments
+from myoloop.errors import InputError
 from myoloop.jit import Floats, Records, bind, inner_kernel, records
 from myoloop.reflexes.inhibition import Inhibition
 from myoloop.reflexes.reflex import Reflex, Situation, View
 from myoloop.reflexes.relaxation import Relaxation
 from myoloop.reflexes.situations import SwitchingSettings, classify
+from myoloop.reflexes.speed import Speed
 from myoloop.reflexes.stretch import Stretch
 from myoloop.reflexes.thermal import Thermal
 from myoloop.stage import Stage
 
-BUILT_IN: tuple[type[Reflex], ...] = (
-    Stretch,
-    Inhibition,
-    Relaxation,
-    Thermal,
-)
+BUILT_IN: tuple[type[Reflex], ...] = (Stretch, Inhibition, Thermal, Speed, Relaxation)
 
 
 class Reflexes(Stage):
@@ -39,13 +38,16 @@ class Reflexes(Stage):
     def __init__(self, view: View, extra: Sequence[type[Reflex]] = ()) -> None:
         super().__init__()
         kinds, robot = (*BUILT_IN, *extra), view.robot
+        for kind in extra:
+            if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", getattr(kind, "name", "")):
+                raise InputError(f"reflex {kind.__name__} needs a `name` in lower case, such as `my_reflex`")
         shape = len(kinds), len(robot.muscles)
         self._asks, self._gates = new_adjustments(shape[0] * shape[1]).reshape(shape), np.zeros(shape)
         self.members = [kind(view, *rows) for kind, *rows in zip(kinds, self._asks, self._gates, strict=True)]
         self.stretch = next(member for member in self.members if isinstance(member, Stretch))
         self.limbs, self._total = view.limbs, view.adjustments
         self._limb_rows, self._joints, self._muscles = view.limbs.rows, view.limbs.joints, view.limbs.muscles
-        self._is_resting = np.ones(1, bool)
+        self._is_resting, self._muscle_names = np.ones(1, bool), robot.muscle_names
 
         self._switches = records(len(kinds), "step", situations=int, is_whole=bool)
         self._switches["is_whole"] = [kind.applies_gates for kind in kinds]
@@ -58,14 +60,19 @@ class Reflexes(Stage):
                 classify, self.tuning, robot.muscles, view.reference.paces, view.estimator.position, view.setpoints,
                 view.temperature.motors, view.dt, self._limb_rows, self._joints, self._muscles,
             ),
-            *(member.update for member in self.members),
-            bind(_combine, self._switches, self._muscles, self._asks, self._gates, self._total),
+            *(member.update for member in self.members[: len(BUILT_IN)]),
         ]  # fmt: skip
+        self._own = self.members[len(BUILT_IN) :]
+        self._combine = bind(_combine, self._switches, self._muscles, self._asks, self._gates, self._total)
 
-    def update(self) -> None:
+    def update(self) -> str | None:
+        """Refresh the adjustments. Name a user's reflex that has failed, whose asks are then left out."""
         self._is_resting[0] = False
         for step in self._steps:
             step()
+        failure = self._update_own() if self._own else None
+        self._combine()
+        return failure
 
     def rest(self) -> None:
         """The robot is not active, so nothing is asked for, and each reflex will start afresh."""
@@ -75,11 +82,32 @@ class Reflexes(Stage):
             for member in self.members:
                 member.restart()
 
+    def _update_own(self) -> str | None:
+        failure = None
+        for reflex in self._own:
+            try:
+                reflex.update()
+                if (muscle := _first_impossible(reflex.asks)) >= 0:
+                    raise ValueError(f"it asks the impossible of muscle {self._muscle_names[muscle]}")
+            except Exception as error:  # a stop holds the limb, and a crash may not
+                reflex.asks[:], failure = new_adjustments(1), f"reflex {reflex.name} failed: {error!r}"
+        return failure
+
     def _set_switches(self) -> None:
         for switch, member in zip(self._switches, self.members, strict=True):
             when = member.settings.get("when", "auto")
             acts_in = member.acts_in if when == "auto" else frozenset(Situation if when == "always" else ())
             switch["situations"] = sum(1 << situation for situation in acts_in)
+
+
+@inner_kernel
+def _first_impossible(asks: Records) -> int:
+    for index, ask in enumerate(asks):
+        is_finite = math.isfinite(ask.release + ask.rate + ask.pull + ask.trim + ask.thrift)
+        are_shares = 0.0 <= ask.softening <= 1.0 and 0.0 <= ask.coasting <= 1.0
+        if not (is_finite and are_shares and ask.ceiling >= 0.0 and ask.force_limit >= 0.0):
+            return index
+    return -1
 
 
 @inner_kernel

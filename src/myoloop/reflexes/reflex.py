@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
+import numpy as np
+
 from myoloop.body.robot import Robot
 from myoloop.control.reference import Reference
 from myoloop.estimation.ekf import JointEstimator
@@ -61,6 +63,15 @@ class Reflex(Stage, ABC):
     @abstractmethod
     def update(self) -> None:
         """Refresh `asks`. It is called on every tick while the robot is active, whatever the gates."""
+
+    def effect(self) -> Records:
+        """(M,) the asks, as far as the gates let them through."""
+        effect, gates = self.asks.copy(), 1.0 if self.applies_gates else self.gates
+        for field in ("release", "rate", "softening", "coasting", "thrift", "pull", "trim"):
+            effect[field] *= gates
+        for field in ("ceiling", "force_limit"):
+            effect[field] = np.divide(effect[field], gates, out=np.full(len(effect), np.inf), where=gates > 0.0)
+        return effect
 
     def restart(self) -> None:
         """Forget the past: the robot is no longer active. The layer has cleared `asks`."""

@@ -12,7 +12,7 @@ from trajectory_msgs import msg as trajectory_msgs
 from myoloop.body.robot import JointDrive
 from myoloop.control.checks import indices
 from myoloop.control.controller import Controller
-from myoloop.control.inputs import JointTrajectory, Lengths, MuscleCommand, TargetPoint
+from myoloop.control.inputs import JointTrajectory, Lengths, MuscleCommand, TargetPoint, Twitch
 from myoloop.control.waypoints import MAX_LEAD
 from myoloop.errors import Refused, unknown
 from myoloop.ros.messages import to_seconds
@@ -57,6 +57,12 @@ class Translator:
         if message.position or message.velocity or not message.effort:
             raise Refused("give the values in `effort`, and leave `position` and `velocity` empty")
         return kind(message.name, message.effort, source)
+
+    def twitch(self, message: JointState) -> Twitch:
+        self._start(message.header)
+        if message.position or message.velocity:
+            raise Refused("give the strengths in `effort`, and leave `position` and `velocity` empty")
+        return Twitch(message.name, message.effort or 1.0, message.header.frame_id or JOINT_SOURCE)
 
     def _start(self, header: Header) -> float | None:
         stamp, now = to_seconds(header.stamp), self._controller.time

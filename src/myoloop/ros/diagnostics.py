@@ -10,6 +10,7 @@ from myoloop.body.robot import Actuator
 from myoloop.control.controller import Controller, Phase
 from myoloop.control.supervisor import Limit
 from myoloop.jit import Bools
+from myoloop.reflexes.situations import Situation
 from myoloop.ros.runtime import Runtime
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -67,19 +68,19 @@ def temperatures(controller: Controller) -> Finding:
     core, limit, is_hot = motors["core"][worst], muscles["max_temperature"][worst], margins < _HEAT_MARGIN
     values = {"nearest_limit": names[worst], "core_c": core, "housing_c": motors["housing"][worst], "limit_c": limit}
     summary = f"{names[worst]} is at {core:.0f} °C of {limit:.0f} °C"
-    return Finding("temperatures", WARN if is_hot.any() else OK, summary, values | {"hot": _listed(names, is_hot)})
+    return Finding("temperatures", WARN if is_hot.any() else OK, summary, values | {"hot": listed(names, is_hot)})
 
 
 def limits(controller: Controller) -> Finding:
     names, limited = controller.robot.muscle_names, controller.supervisor.limited
-    held = {limit.name.lower(): _listed(names, limited == limit.value) for limit in Limit if limit is not Limit.NONE}
+    held = {limit.name.lower(): listed(names, limited == limit.value) for limit in Limit if limit is not Limit.NONE}
     if acting := [limit for limit, muscles in held.items() if muscles]:
         return Finding("limits", WARN, f"limited by {' and '.join(acting)}", held)
     return Finding("limits", OK, "none acts", held)
 
 
 def joints(controller: Controller) -> Finding:
-    if unknown := _listed(controller.robot.joint_names, ~controller.estimator.known()):
+    if unknown := listed(controller.robot.joint_names, ~controller.estimator.known()):
         return Finding("joints", WARN, f"unknown: {unknown}", {"unknown": unknown})
     return Finding("joints", OK, "all are known", {"unknown": ""})
 
@@ -97,6 +98,13 @@ def torque(controller: Controller) -> Finding:
     return Finding("torque", WARN, summary, {"joint": name, "shortfall": residual[worst]})
 
 
+def situations(controller: Controller) -> Finding:
+    names, found = controller.robot.muscle_names, controller.reflexes.limbs.muscles["situation"]
+    values = {situation.name.lower(): listed(names, found == situation.value) for situation in Situation}
+    present = " and ".join(situation for situation, muscles in values.items() if muscles)
+    return Finding("reflexes", OK, f"mode {controller.reflexes.settings['mode']}: {present}", values)
+
+
 def commands(runtime: Runtime) -> Finding:
     last = runtime.last_refusal
     values = {"accepted": runtime.accepted, "refused": runtime.refusals, "last_refusal": last.text if last else ""}
@@ -105,5 +113,5 @@ def commands(runtime: Runtime) -> Finding:
     return Finding("commands", OK, "none refused lately", values)
 
 
-def _listed(names: Sequence[str], chosen: Bools) -> str:
+def listed(names: Sequence[str], chosen: Bools) -> str:
     return ", ".join(names[index] for index in np.flatnonzero(chosen).tolist())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from enum import Enum
+from functools import partial
 
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.validate_namespace import validate_namespace
@@ -20,6 +21,7 @@ from myoloop.ros.hardware_interface import HardwareInterface
 from myoloop.ros.interrupts import noted_interrupts
 from myoloop.ros.lockstep import Lockstep
 from myoloop.ros.node import StageNode
+from myoloop.ros.reflex_node import ReflexNode
 from myoloop.ros.runtime import Runtime
 from myoloop.ros.state_publisher import state_publisher
 from myoloop.ros.stiffness_controller import StiffnessController
@@ -56,7 +58,7 @@ def run_graph(
         node_stack = stack.enter_context(ExitStack())  # the nodes outlive the journal, which logs through them
         runtime = Runtime(loop, stack.enter_context(closing(journal.Journal())), real_time)
         nodes = []
-        for kind in NODES:
+        for kind in (*NODES, *(partial(ReflexNode, reflex) for reflex in loop.controller.reflexes.members)):
             nodes.append(kind(runtime, context, namespace))
             node_stack.callback(nodes[-1].destroy_node)
             nodes[-1].start()

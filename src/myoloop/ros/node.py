@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, ClassVar
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.context import Context
@@ -28,8 +28,8 @@ class StageNode(LifecycleNode):
     active. Deactivating it stops the robot; shutting it down lowers the limb and ends the graph.
     """
 
-    node_name: ClassVar[str]
-    stages: ClassVar[tuple[str, ...]]  # whose settings are its parameters
+    node_name: str
+    stages: tuple[str, ...]  # whose settings are its parameters
 
     def __init__(self, runtime: Runtime, context: Context, namespace: str) -> None:
         super().__init__(self.node_name, context=context, namespace=namespace)

@@ -22,7 +22,7 @@ _MUSCLE_COMMANDS = {"length": Lengths, "tension": Tensions, "current": Currents,
 
 class StiffnessController(StageNode):
     node_name = "stiffness_controller"
-    stages = ("stiffness", "posture", "trajectory", "commands", "reflexes", "stretch", "inhibition", "relaxation")
+    stages = ("stiffness", "posture", "trajectory", "commands", "reflexes")
 
     def add_topics(self) -> None:
         controller, translate, wanted = self.controller, Translator(self.controller), PostureMessage(self.robot)
@@ -31,6 +31,7 @@ class StiffnessController(StageNode):
         for name, kind in _MUSCLE_COMMANDS.items():
             topic = f"muscle_commands/{name}"
             self._add_command(JointState, topic, partial(translate.muscles, kind, topic), qos.STREAM)
+        self._add_command(JointState, "muscle_commands/twitch", translate.twitch, qos.GOAL)
         self.add_state(
             JointState,
             "commanded/joint_states",
@@ -39,6 +40,7 @@ class StiffnessController(StageNode):
 
     def findings(self) -> Iterator[diagnostics.Finding]:
         yield diagnostics.torque(self.controller)
+        yield diagnostics.situations(self.controller)
         yield diagnostics.commands(self.runtime)
 
     def _add_command(self, kind: type, topic: str, translate: Callable[[Any], Input], profile: QoSProfile) -> None:
