@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rig import ROBOTS, Rig, robot
 
-from myoloop import load_robot
+from myoloop import Tune, load_robot
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.jit import records
 
@@ -59,6 +59,7 @@ def test_encoders_remove_a_worn_bodys_error(tmp_path):
     errors = []
     for model in (robot("arm"), load_robot(tmp_path / "arm.yaml")):
         rig = Rig(model, worn=1)
+        rig.send(Tune("reflexes", {"mode": "precise"}))
         rig.move(shoulder_pitch=1.2, elbow=1.5)
         rig.run(2)
         errors.append(np.abs(rig.backend.true_joints() - rig.controller.reference.motion[0]).max())

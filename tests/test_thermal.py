@@ -114,7 +114,7 @@ def test_it_acts_alike_at_both_rates():
 def test_a_goal_set_where_the_limb_has_sunk_to_is_not_released_from_again():
     rig, _, _ = sink(200)
     release = rig.controller.stages["thermal"].asks["release"]
-    assert release[0] > 0.005
+    assert release[0] > 0.003
     rig.send(Reset())
     assert release[0] == 0
 

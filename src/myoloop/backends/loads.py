@@ -1,4 +1,4 @@
-"""Pushes and payloads. They reach the skeleton as joint torques, so both simulators feel the same ones."""
+"""Pushes, payloads and tables. They reach the skeleton as joint torques, so both simulators feel the same ones."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from myoloop.body.geometry import mass_matrix
 from myoloop.jit import Floats
 
 _GRIP_PHASE_PER_STEP = 0.3  # rad: as stiff a grip as an explicit step carries with room to spare
+_TABLE_FRICTION = 0.5
 
 
 @dataclass
@@ -27,6 +28,13 @@ class Point:
         jacobian = np.empty((3, self.model.nv))
         mujoco.mj_jac(self.model, self.data, jacobian, None, self.position(), self.body)
         return jacobian
+
+    def grip(self, mass: float, dt: float) -> tuple[float, float]:
+        """The stiffness and damping of a firm, well-damped spring between this point and a mass."""
+        jacobian = self.jacobian()
+        mobility = jacobian @ np.linalg.solve(mass_matrix(self.model, self.data), jacobian.T)
+        reduced_mass, frequency = 1 / (1 / mass + np.trace(mobility)), _GRIP_PHASE_PER_STEP / dt
+        return reduced_mass * frequency**2, 2 * reduced_mass * frequency
 
 
 @dataclass(eq=False)
@@ -49,11 +57,8 @@ class Payload:
 
     def __init__(self, point: Point, mass: float, velocity: Floats, dt: float) -> None:
         self.point, self.mass = point, mass
-        jacobian = point.jacobian()
-        self.position, self.velocity = point.position(), velocity + jacobian @ point.data.qvel
-        mobility = jacobian @ np.linalg.solve(mass_matrix(point.model, point.data), jacobian.T)
-        reduced_mass, frequency = 1 / (1 / mass + np.trace(mobility)), _GRIP_PHASE_PER_STEP / dt
-        self._stiffness, self._damping = reduced_mass * frequency**2, 2 * reduced_mass * frequency
+        self.position, self.velocity = point.position(), velocity + point.jacobian() @ point.data.qvel
+        self._stiffness, self._damping = point.grip(mass, dt)
 
     def torque(self, dt: float) -> Floats:
         jacobian = self.point.jacobian()
@@ -61,4 +66,26 @@ class Payload:
         force = self._stiffness * (self.position - self.point.position()) + self._damping * slip
         self.velocity += (self.point.model.opt.gravity - force / self.mass) * dt
         self.position += self.velocity * dt
+        return force @ jacobian
+
+
+class Table:
+    """A level surface that one point cannot pass from above, with Coulomb friction."""
+
+    remaining = np.inf
+
+    def __init__(self, point: Point, height: float, dt: float) -> None:
+        self.point, self.height = point, height
+        self._stuck_at = point.position()
+        self._stiffness, self._damping = point.grip(np.inf, dt)
+
+    def torque(self, dt: float) -> Floats:
+        position, jacobian = self.point.position(), self.point.jacobian()
+        self._stuck_at[2] = self.height
+        spring = self._stiffness * (self._stuck_at - position)
+        force = spring - self._damping * jacobian @ self.point.data.qvel
+        force[2] = max(force[2], 0.0) * (position[2] < self.height)
+        if (sideways := np.hypot(*force[:2])) > _TABLE_FRICTION * force[2]:
+            force[:2] *= _TABLE_FRICTION * force[2] / sideways
+            self._stuck_at = position + force / self._stiffness
         return force @ jacobian

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from myoloop.backends.backend import Backend
-from myoloop.backends.loads import Payload, Point, Push
+from myoloop.backends.loads import Payload, Point, Push, Table
 from myoloop.backends.plant import add_servo_torque, holding_home, pull, sense, servo_table, wind
 from myoloop.body import wear
 from myoloop.body.robot import Robot
@@ -55,7 +55,7 @@ class Simulator(Backend):
         self._qpos, self._torque = data.qpos, data.qfrc_applied
         self._paths = data.ten_length, data.ten_J, model.ten_J_rowadr, model.ten_J_rownnz, model.ten_J_colind, data.qvel
         self._servos = servo_table(self.body)
-        self._loads: list[Push | Payload] = []
+        self._loads: list[Push | Payload | Table] = []
 
         seed = worn if noise is None else noise
         self._random = None if seed is None else np.random.default_rng([seed, 1])
@@ -117,8 +117,15 @@ class Simulator(Backend):
             raise InputError(f"a payload's mass must be positive and finite, not {mass}")
         self._loads.append(Payload(self._point(link, at), mass, _vector("velocity", velocity), self._step))
 
+    def add_table(self, gap: float = 0.0, link: str | None = None, at: ArrayLike = (0, 0, 0)) -> None:
+        """Put a table `gap` m below the end effector, or below a point of a link. Only that point touches it."""
+        if not 0 <= gap < math.inf:
+            raise InputError(f"a table's gap must be finite and at least 0, not {gap}")
+        point = self._point(link, at)
+        self._loads.append(Table(point, point.position()[2] - gap, self._step))
+
     def remove_loads(self) -> None:
-        """End every push, and take every payload away."""
+        """End every push, and take every payload and table away."""
         self._loads.clear()
 
     def _point(self, link: str | None, at: ArrayLike) -> Point:

@@ -138,12 +138,14 @@ def _prepare(
 
 @inner_kernel
 def _shift(row_start: Ints, columns: Ints, jacobian: Floats, paths: Records, torque: Floats, shifted: Floats) -> None:
-    """Allocation solves for f + thrift, and so is asked for τ − Gᵀ·(thrift + pull)."""
+    """Add the pulls to τ. Allocation solves for f + thrift, and so is asked for τ − Gᵀ·thrift."""
     for joint in range(len(torque)):
         shifted[joint] = torque[joint]
     for index, path in enumerate(paths):
         for entry in span(row_start, index):
-            shifted[np.uint64(columns[entry])] -= jacobian[entry] * (path.thrift + path.pull)
+            joint = np.uint64(columns[entry])
+            torque[joint] -= jacobian[entry] * path.pull
+            shifted[joint] -= jacobian[entry] * (path.thrift + path.pull)
 
 
 @inner_kernel

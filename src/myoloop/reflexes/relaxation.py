@@ -18,6 +18,7 @@ class RelaxationSettings(ReflexSettings):
     probing: float = setting(0.001, "m/s²", "How a muscle that is not needed gathers speed", 0, 0.01)
     max_speed: float = setting(0.004, "m/s", "Δl₊: the speed that it may gather", 0, 0.02)
     max_release: float = setting(0.04, "m", "Δl_max: the most that a muscle gives or takes", 0, 0.1)
+    duration: float = setting(10.0, "s", "After which what has been reached is kept as it is", 1, 60)
     recovery_time: float = setting(0.15, "s", "Δl₋: of the lag with which all is undone when the rest ends", 0.05, 5)
 
 
@@ -39,7 +40,7 @@ class Relaxation(Reflex):
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
         layout, limbs = view.robot.layout, view.limbs
-        self._muscles = records(len(asks), "probe needed")
+        self._muscles = records(len(asks), "probe needed elapsed")
         self._relax = bind(
             _relax, self.tuning, layout.row_start, layout.columns, view.estimator.geometry.jacobian, limbs.rows,
             limbs.joints, limbs.muscles, view.setpoints, view.adjustments, view.motions, view.limited, gates, view.dt,
@@ -83,7 +84,12 @@ def _relax(
                 lengthened += jacobian[entry] * (joint.steady - joint.anchor)
         if not ask.yields:
             left = kept * (abs(ask.release) + abs(ask.trim) > 1e-9)  # or they would end as slow, subnormal numbers
-            ask.release, ask.trim, ask.rate, state.probe, state.needed = ask.release * left, ask.trim * left, 0, 0, 0
+            ask.release, ask.trim, ask.rate = ask.release * left, ask.trim * left, 0.0
+            state.probe = state.needed = state.elapsed = 0.0
+            continue
+        state.elapsed += dt
+        if state.elapsed > settings.duration:  # or a muscle would wind up for ever against a table
+            ask.rate = 0.0
             continue
 
         if lengthened > settings.give:

@@ -12,6 +12,7 @@ from myoloop.settings import AnyCase, Settings, setting
 _AUTO = 0  # the other modes are numbered as their situations are
 _STEADY_TIME = 0.05  # s, over which the noise is taken off the estimate
 _STILL_TRAVEL = 0.01  # rad, within which a joint counts as still
+_BLOCKED = 0.015  # rad: a joint that stays this far from its goal is leaning on something
 _STILL_LENGTH = 1e-5  # m, the same for a commanded length
 
 
@@ -47,7 +48,7 @@ class Limbs:
 
     def __init__(self, robot: Robot) -> None:
         limbs = joint_limbs(robot)
-        self.rows = records(limbs.max() + 1, "pace still", situation=int, at_rest=bool, stirred=bool, warm=bool)
+        self.rows = records(limbs.max() + 1, "pace still", situation=int, at_rest=bool, stirred=bool, strained=bool)
         self.joints = records(len(robot.joints), "steady anchor", limb=int)
         self.muscles = records(len(robot.muscles), "length", limb=int, situation=int)
         self.joints["limb"], self.muscles["limb"] = limbs, muscle_limbs(robot)
@@ -58,6 +59,7 @@ def classify(
     tuning: Records,
     constants: Records,
     paces: Floats,
+    wanted: Floats,
     position: Floats,
     setpoints: Records,
     motors: Records,
@@ -75,6 +77,7 @@ def classify(
         if limb.still == 0.0 or (not limb.at_rest and limb.still + dt >= settings.rest_after):
             joint.anchor = joint.steady
         limb.stirred |= abs(joint.steady - joint.anchor) > (settings.max_drift if limb.at_rest else _STILL_TRAVEL)
+        limb.strained |= abs(joint.steady - wanted[index]) > _BLOCKED
     for limb in limbs:
         _advance(settings, dt, limb)
     for index, muscle in enumerate(muscles):
@@ -87,7 +90,7 @@ def classify(
             limb.stirred |= settings.mode == _AUTO
         if settings.mode != _AUTO:
             muscle.situation = settings.mode
-        limb.warm |= motors[index].core > constants[index].max_temperature - settings.warm_margin
+        limb.strained |= motors[index].core > constants[index].max_temperature - settings.warm_margin
 
 
 @inner_kernel
@@ -98,8 +101,8 @@ def _advance(settings: Record, dt: float, limb: Record) -> None:
         limb.situation = Situation.FAST.value
     elif limb.pace > 0.0:
         limb.situation = (Situation.PRECISE if limb.pace < settings.precise_below else Situation.ORDINARY).value
-    elif limb.at_rest and (limb.situation != Situation.PRECISE or limb.warm):
+    elif limb.at_rest and (limb.situation != Situation.PRECISE or limb.strained):
         limb.situation = Situation.RESTING.value
     elif limb.situation == Situation.RESTING:
         limb.situation = Situation.ORDINARY.value
-    limb.pace, limb.stirred, limb.warm = 0.0, False, False
+    limb.pace, limb.stirred, limb.strained = 0.0, False, False

@@ -1,11 +1,12 @@
 """The one description of the graph, which `myoloop up`, the launch files and the demo all run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from enum import Enum
 from functools import partial
 
+from rclpy.context import Context
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.validate_namespace import validate_namespace
 
@@ -58,7 +59,8 @@ def run_graph(
         node_stack = stack.enter_context(ExitStack())  # the nodes outlive the journal, which logs through them
         runtime = Runtime(loop, stack.enter_context(closing(journal.Journal())), real_time)
         nodes = []
-        for kind in (*NODES, *(partial(ReflexNode, reflex) for reflex in loop.controller.reflexes.members)):
+        kinds: list[Callable[[Runtime, Context, str], StageNode]] = [*NODES]
+        for kind in kinds + [partial(ReflexNode, reflex) for reflex in loop.controller.reflexes.members]:
             nodes.append(kind(runtime, context, namespace))
             node_stack.callback(nodes[-1].destroy_node)
             nodes[-1].start()
