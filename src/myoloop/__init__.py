@@ -10,8 +10,11 @@ from myoloop.control.inputs import (
     Activations,
     Currents,
     Enable,
+    Home,
     JointTrajectory,
     Lengths,
+    Marker,
+    Offsets,
     Release,
     Reset,
     Stop,
@@ -22,6 +25,8 @@ from myoloop.control.inputs import (
 )
 from myoloop.errors import BackendError, InputError, MyoloopError, Refused
 from myoloop.loop import Loop
+from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation
+from myoloop.settings import setting
 
 __all__ = [
     "Activations",
@@ -30,17 +35,23 @@ __all__ = [
     "Controller",
     "Currents",
     "Enable",
+    "Home",
     "InputError",
     "JointTrajectory",
     "Lengths",
     "Loop",
+    "Marker",
     "MujocoSimulator",
     "MyoloopError",
+    "Offsets",
     "Phase",
+    "Reflex",
+    "ReflexSettings",
     "Refused",
     "Release",
     "Reset",
     "Robot",
+    "Situation",
     "Stop",
     "TargetPoint",
     "TensionSolver",
@@ -49,4 +60,5 @@ __all__ = [
     "Twitch",
     "load_robot",
     "open_backend",
+    "setting",
 ]

@@ -11,31 +11,41 @@ from myoloop.backends.backend import Backend
 from myoloop.body.robot import JointDrive
 from myoloop.control.controller import Controller, Phase
 from myoloop.control.inputs import Enable, Input, JointTrajectory, Release, TargetPoint, Tensions
+from myoloop.control.search import PostureSearch
 from myoloop.errors import Refused
 from myoloop.reflexes.reflex import Reflex
 from myoloop.signals import Readings
 
 
 class Loop:
-    """Read, tick, write, as fast as the backend goes. Leaving a `with` block lowers the limb and stops the backend."""
+    """Read, tick, write, as fast as the backend goes. Leaving a `with` block lowers the limb and stops the backend.
+
+    Attributes:
+        search: finds the posture of a robot that is not homed. A simulator begins that by itself.
+    """
 
     def __init__(self, backend: Backend, reflexes: Sequence[type[Reflex]] = ()) -> None:
         """`reflexes` are the user's own."""
         self.backend, self.robot = backend, backend.robot
         self.readings = backend.read()
         try:
-            self.controller = Controller(backend.robot, backend.dt, reflexes)
+            self.controller = Controller(backend.robot, backend.dt, reflexes, backend.is_homed)
+            self.search = PostureSearch(self.controller)
             self._rehearse(reflexes)
         except BaseException:
             backend.stop()
             raise
         if backend.starts_enabled:
             self.enable()
+            if not backend.is_homed and self.controller.phase is Phase.ACTIVE:
+                self.search.begin()
 
     def step(self) -> None:
         """Run one tick."""
         self.readings = self.backend.read()
         self.backend.write(self.controller.tick(self.readings))
+        if self.search.is_running:
+            self.search.advance()
 
     def run(self, seconds: float) -> None:
         """Run for that long on the backend's clock."""
@@ -54,6 +64,15 @@ class Loop:
         self.send(Enable())
         while self.controller.phase is Phase.TAKING_UP:
             self.step()
+
+    def find_posture(self) -> None:
+        """Make small moves until the joints' angles are known. Raise `Refused` if the robot must be homed instead."""
+        if not self.controller.estimator.is_homed:
+            self.search.begin()
+            while self.search.is_running:
+                self.step()
+        if not self.controller.estimator.is_homed:
+            raise Refused(self.search.failure)
 
     def release(self) -> None:
         """Lower the limb, and return once the motors are off."""
@@ -90,4 +109,4 @@ class Loop:
             with suppress(Refused):
                 spare.submit(command)
             spare.tick(readings)
-        spare.estimator.known()
+        spare.uncertainty()

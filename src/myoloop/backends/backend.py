@@ -14,6 +14,7 @@ class Backend(ABC):
     """A robot's sensors and motors. Each tick calls `read`, then `write`; neither may wait."""
 
     starts_enabled: ClassVar[bool] = False  # true only where nothing real can move
+    is_homed = True  # false if each length is off by an unknown constant, as an incremental encoder's is at power-up
 
     def __init__(self, robot: Robot, rate: float = 1000.0) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:

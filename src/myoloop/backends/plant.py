@@ -10,28 +10,26 @@ from myoloop.control.allocation import TensionSolver
 from myoloop.jit import Floats, Ints, Records, inner_kernel, records
 
 
-def holding_home(body: Robot, model: Robot) -> Records:
-    """Return the state of `body`'s actuators as they hold it at home, with encoders zeroed by `model`.
+def holding(body: Robot, posture: Floats, model: Robot | None) -> Records:
+    """Return the state of `body`'s actuators as they hold a posture. Encoders read as `model` expects, or else zero.
 
     The fields are `length` and `velocity` on the motor's side, `tension` at the bone, `sensed_tension`, `current`,
     the `core` and `housing` temperatures, the guides' `drag`, the encoder's `zero` and the path's constant `offset`.
     """
     names = "length velocity tension sensed_tension current core housing drag zero offset"
     state = records(len(body.muscles), names, tendon=int)
-    solver = TensionSolver(*body.tension_bounds(body.home), torque_weight=body.joints["torque_weight"])
-    tensions = solver.solve(body.muscle_jacobian(body.home), body.gravity_torque(body.home)).tension
+    solver = TensionSolver(*body.tension_bounds(posture), torque_weight=body.joints["torque_weight"])
+    tensions = solver.solve(body.muscle_jacobian(posture), body.gravity_torque(posture)).tension
     state["tension"], state["sensed_tension"] = tensions, tensions
     state["tendon"], state["offset"] = body.layout.tendons, body.layout.offsets
     state["core"] = state["housing"] = body.muscles["ambient_temperature"]
-    state["length"] = _motor_side_lengths(body, tensions)
-    state["zero"] = _motor_side_lengths(model, tensions) - state["length"]
+    state["length"] = _motor_side_lengths(body, posture, tensions)
+    state["zero"] = (_motor_side_lengths(model, posture, tensions) if model else 0.0) - state["length"]
     return state
 
 
-def _motor_side_lengths(robot: Robot, tensions: Floats) -> Floats:
-    return robot.muscle_lengths(robot.home) - [
-        series_stretch(*pair) for pair in zip(robot.muscles, tensions, strict=True)
-    ]
+def _motor_side_lengths(robot: Robot, posture: Floats, tensions: Floats) -> Floats:
+    return robot.muscle_lengths(posture) - [series_stretch(*pair) for pair in zip(robot.muscles, tensions, strict=True)]
 
 
 def servo_table(body: Robot) -> Records:

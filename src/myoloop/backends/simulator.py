@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from myoloop.backends.backend import Backend
 from myoloop.backends.loads import Payload, Point, Push
-from myoloop.backends.plant import add_servo_torque, holding_home, pull, sense, servo_table, wind
+from myoloop.backends.plant import add_servo_torque, holding, pull, sense, servo_table, wind
 from myoloop.body import wear
 from myoloop.body.robot import Robot
 from myoloop.errors import BackendError, InputError, unknown
@@ -27,22 +27,31 @@ class Simulator(Backend):
         worn: the seed of a worn body. Without one, the body is exactly the robot's model.
         noise: the seed of the sensors' noise, which comes with one tick of delay. It defaults to `worn`.
         gui: show the simulator's own window.
+        start: (N,) a posture to start in instead. The controller is not told, and every length reads zero there.
 
     Attributes:
         body: the true robot. This, `actuators` and the `true_` methods are for scoring, never for control.
-        actuators: (M,) their true state, with the fields of `plant.holding_home`.
+        actuators: (M,) their true state, with the fields of `plant.holding`.
     """
 
     starts_enabled = True
 
     def __init__(
-        self, robot: Robot, rate: float = 1000.0, worn: int | None = None, noise: int | None = None, gui: bool = False
+        self,
+        robot: Robot,
+        rate: float = 1000.0,
+        worn: int | None = None,
+        noise: int | None = None,
+        gui: bool = False,
+        start: ArrayLike | None = None,
     ) -> None:
         super().__init__(robot, rate)
         if min(worn or 0, noise or 0) < 0:
             raise InputError("the seed of a worn body or of noise cannot be negative")
         self.body = robot if worn is None else wear.worn(robot, worn)
-        self.actuators = holding_home(self.body, robot)
+        self.is_homed = start is None
+        posture = robot.home if start is None else _within_stops(robot, start)
+        self.actuators = holding(self.body, posture, robot if self.is_homed else None)
         self.time = 0.0
         self._ticks = 0
         self._substeps = math.ceil(self.dt / _stable_step(self.body) - 1e-9)
@@ -51,7 +60,7 @@ class Simulator(Backend):
         self.model = model = copy.copy(self.body.model)
         model.opt.timestep = self._step
         self.data = data = mujoco.MjData(model)
-        data.qpos[:] = self.body.posed(robot.home).data.qpos
+        data.qpos[:] = self.body.posed(posture).data.qpos
         self._qpos, self._torque = data.qpos, data.qfrc_applied
         self._paths = data.ten_length, data.ten_J, model.ten_J_rowadr, model.ten_J_rownnz, model.ten_J_colind, data.qvel
         self._servos = servo_table(self.body)
@@ -171,6 +180,14 @@ def _stable_step(body: Robot) -> float:
     decay = np.abs(np.linalg.eigvals(mobility @ (jacobian.T * damper @ jacobian))).max()
     # Semi-implicit Euler is stable while (ω·h)² + 2·γ·h < 4.
     return min(_LONGEST_STEP, 4 / (decay + math.sqrt(decay**2 + 4 * frequency**2) + 1e-9))
+
+
+def _within_stops(robot: Robot, given: ArrayLike) -> Floats:
+    posture = robot.posed(given).posture.copy()
+    for name, angle, (low, high) in zip(robot.joint_names, posture, robot.layout.coordinates.hard_limits, strict=True):
+        if not low <= angle <= high:
+            raise InputError(f"start: {angle:.4g} for {name} is outside its hard stops, [{low:.4g}, {high:.4g}]")
+    return posture
 
 
 def _vector(name: str, given: ArrayLike) -> Floats:

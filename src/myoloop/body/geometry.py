@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from myoloop.body.coordinates import Coordinates, place
-from myoloop.jit import Floats, Ints, Records, inner_kernel
+from myoloop.jit import Floats, Ints, Records, bind, inner_kernel
 
 _TERM = np.dtype([("value", np.uint32), ("tendon_entry", np.uint32), ("tangent_entry", np.uint32)])
 
@@ -51,15 +51,24 @@ class Geometry:
         coordinates, data = layout.coordinates, self.data
         self._entries, self._tangent = coordinates.entries, np.zeros(len(coordinates.entries))
         self._rigid_torque = np.zeros(model.nv)
-        # Looking up one of MuJoCo's arrays costs more than using it.
-        self._chart = coordinates.scalars, coordinates.polynomials, coordinates.rotations
-        self._qpos, self._qvel, self._qacc = data.qpos, data.qvel, data.qacc
-        self._gathered = layout.terms, layout.tendons, layout.offsets, data.ten_length, data.ten_J, self._tangent
-        self._torques = self._rigid_torque, model.dof_armature, data.qacc, data.qfrc_passive
+        # Copying a caller's array into a bound one costs less than having numba check it.
+        self._velocity, self._acceleration, self._torque = np.zeros((3, len(self.posture)))
+        chart = coordinates.scalars, coordinates.polynomials, coordinates.rotations
+        self._place = bind(place, *chart, self.posture, self.posture, data.qpos, self._tangent)
+        self._gather = bind(
+            _gather, layout.terms, layout.tendons, layout.offsets, data.ten_length, data.ten_J, self._tangent,
+            self.lengths, self.jacobian,
+        )  # fmt: skip
+        tangent = self._entries, self._tangent
+        self._spread = bind(_spread, *tangent, self._velocity, self._acceleration, data.qvel, data.qacc)
+        self._collect = bind(
+            _collect, *tangent, self._rigid_torque, model.dof_armature, data.qacc, data.qfrc_passive, self._torque
+        )
 
     def place_bones(self, q: Floats) -> None:
         """Move the skeleton to the posture θ, leaving the muscles as they were."""
-        place(*self._chart, q, self.posture, self._qpos, self._tangent)
+        self.posture[...] = q
+        self._place()
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)
 
@@ -67,15 +76,17 @@ class Geometry:
         """Move to the posture θ, and refresh `lengths` and `jacobian`."""
         self.place_bones(q)
         mujoco.mj_tendon(self.model, self.data)
-        _gather(*self._gathered, self.lengths, self.jacobian)
+        self._gather()
 
     def inverse_dynamics(self, velocity: Floats, acceleration: Floats, torque: Floats) -> None:
         """Fill `torque` with M·θ̈ + C·θ̇ + g, less the joints' springs and dampers, in N·m. Ṫ·θ̇ is neglected."""
-        _spread(self._entries, self._tangent, velocity, acceleration, self._qvel, self._qacc)
+        self._velocity[...], self._acceleration[...] = velocity, acceleration
+        self._spread()
         mujoco.mj_comVel(self.model, self.data)
         mujoco.mj_passive(self.model, self.data)
         mujoco.mj_rne(self.model, self.data, 1, self._rigid_torque)
-        _collect(self._entries, self._tangent, *self._torques, torque)
+        self._collect()
+        torque[...] = self._torque
 
     def dense_jacobian(self) -> Floats:
         """Return G as an (M, N) array."""

@@ -11,11 +11,16 @@ import numpy as np
 from myoloop.body.robot import Robot
 from myoloop.control.arbiter import MAX_SOURCE_NAME, Arbiter, Order
 from myoloop.control.brake import Brake
+from myoloop.control.checks import numbers
+from myoloop.control.homing import Homing
 from myoloop.control.inputs import (
     Enable,
+    Home,
     Input,
     JointTrajectory,
+    Marker,
     MuscleCommand,
+    Offsets,
     Release,
     Reset,
     Stop,
@@ -33,10 +38,12 @@ from myoloop.control.take_up import SlackWire, TakeUp
 from myoloop.control.waypoints import WaypointChecker, Waypoints
 from myoloop.errors import InputError, Refused, unknown
 from myoloop.estimation.ekf import JointEstimator
+from myoloop.estimation.marker import MarkerCorrection
 from myoloop.estimation.motion import Motion
 from myoloop.estimation.senses import Senses
 from myoloop.estimation.temperature import Temperature
-from myoloop.jit import Ints
+from myoloop.estimation.uncertainty import joint_variance
+from myoloop.jit import Floats, Ints
 from myoloop.reflexes.layer import Reflexes
 from myoloop.reflexes.reflex import Reflex, View
 from myoloop.reflexes.situations import Limbs
@@ -47,6 +54,8 @@ from myoloop.stage import Stage, State
 MAX_QUEUED = 64
 _HOLD_LEEWAY = 0.02  # rad
 _SERVO_LOWERING_TIME = 0.1  # s, of the lag with which a servo's target gives way
+
+Checked = Waypoints | Order | Stimulus | Marker | Offsets | Floats | None
 
 
 class Phase(Enum):
@@ -70,7 +79,7 @@ class Receipt:
     """An input on its way. `tick` is set when its turn has come, and `refusal` if it was then turned down."""
 
     input: Input
-    checked: Waypoints | Order | Stimulus | None = field(repr=False)
+    checked: Checked = field(repr=False)
     on_done: Callable[["Receipt"], None] | None = None
     tick: int | None = None
     refusal: str | None = None
@@ -79,7 +88,8 @@ class Receipt:
 class Controller:
     """The whole control stack, on arrays and a time step. It starts disabled.
 
-    `reflexes` are the user's own, which run after the built-in ones.
+    `reflexes` are the user's own, which run after the built-in ones. Unless `is_homed`, the lengths that it is given
+    have unknown offsets.
 
     Attributes:
         phase: what the motors are doing.
@@ -89,14 +99,15 @@ class Controller:
         events: the newest ones, for whoever reports them to take.
     """
 
-    def __init__(self, robot: Robot, dt: float, reflexes: Sequence[type[Reflex]] = ()) -> None:
+    def __init__(self, robot: Robot, dt: float, reflexes: Sequence[type[Reflex]] = (), is_homed: bool = True) -> None:
         self.robot, self.dt = robot, dt
         self.drive = Drive.off(len(robot.muscles), len(robot.joints))
         self.senses = Senses(robot, dt)
         sensed, adjustments = self.senses.muscles, new_adjustments(len(robot.muscles))
         self.motion = Motion(robot, sensed, dt)
         self.temperature = Temperature(robot, sensed, dt)
-        self.estimator = estimator = JointEstimator(robot, dt)
+        self.estimator = estimator = JointEstimator(robot, sensed, self.senses.joints, dt)
+        self.marker = MarkerCorrection(robot, sensed, estimator, dt)
         self.arbiter = Arbiter(robot)
         setpoints, motions = self.arbiter.setpoints, self.motion.muscles
         self.reference = reference = Reference(robot, estimator.geometry, dt)
@@ -116,6 +127,7 @@ class Controller:
         self.reflexes = Reflexes(view, reflexes)
         self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)
+        self.homing = Homing(robot, self.senses, motions, estimator, self.marker, stiffness, setpoints, is_homed)
         stages = [stage for stage in vars(self).values() if isinstance(stage, Stage)] + self.reflexes.members
         self.stages = {stage.name: stage for stage in stages}
         if len(self.stages) < len(stages):
@@ -150,18 +162,25 @@ class Controller:
             raise
         except (TypeError, ValueError) as error:
             raise Refused(f"malformed {type(command).__name__}: {error}") from None
+        if isinstance(command, Marker):  # a newer one takes the place of one that waits, so they never fill the queue
+            for waiting in self._queue:
+                if isinstance(waiting.input, Marker):
+                    waiting.input, waiting.checked = command, receipt.checked
+                    return waiting
         self._queue.append(receipt)
         return receipt
 
     def tick(self, readings: Readings) -> Drive:
         """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
-        self.time, sensed = readings.time, self.senses.muscles
+        self.time = readings.time
         self.sensor_fault = self.senses.update(readings)
         contradiction = self.motion.update()
         self.temperature.update()
-        misfit = self.estimator.update(sensed, self.senses.joints)
-        if self.phase is not Phase.ACTIVE:  # the estimate wanders while wires are slack
+        misfit = self.estimator.update()
+        if self.phase is not Phase.ACTIVE or not self.estimator.is_homed:  # slack or unzeroed wires fit no posture
             misfit, self.estimator.residuals[:] = None, 0.0
+        if self.marker.is_in_use and (news := self.marker.update(self.time)):
+            self.report("warning", news)
         if (fault := self.sensor_fault or contradiction or misfit) and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             self._stop(fault)
         self._take_inputs()
@@ -183,6 +202,14 @@ class Controller:
         self.ticks += 1
         return drive
 
+    def uncertainty(self) -> Floats:
+        """(N,) the σ in rad of the estimate's error. It is worked out when asked, and leaves the tick alone."""
+        return np.sqrt(joint_variance(self.robot, self.senses, self.estimator) + self.marker.joint_variance())
+
+    def report(self, level: str, text: str) -> None:
+        """Add to `events`."""
+        self.events.append(Event(self.ticks, level, text))
+
     def save(self) -> State:
         """Return all that the next ticks depend on, as plain arrays. Inputs still in the queue are not part of it."""
         own = {"ticks": self.ticks, "phase": self.phase.value, "stop_reason": self.stop_reason or ""}
@@ -203,8 +230,10 @@ class Controller:
         if delay := self.reference.update(self.time):
             self.arbiter.extend(self.reference.ends)
             self._report_delay(delay)
-        self.posture.update()
-        failure = self.reflexes.update()
+        failure = None
+        if self.estimator.is_homed:  # both rest on the joints' angles
+            self.posture.update()
+            failure = self.reflexes.update()
         self.stiffness.update(self._is_handover)
         self.supervisor.limit_motion(self.stiffness.bandwidth)
         self._is_handover = False
@@ -213,7 +242,7 @@ class Controller:
 
     def _expire(self, muscles: Ints) -> None:
         source, layout = str(self.arbiter.owners[muscles[0]]), self.robot.layout
-        self._report("warning", f"commands from source {source!r} stopped coming: holding")
+        self.report("warning", f"commands from source {source!r} stopped coming: holding")
         self._hold_posture(muscles)
         is_known = self.estimator.known()[_linked(muscles, layout.rows, layout.columns)]
         if not (is_known.all() or self.senses.muscles["taut"][muscles].all()):
@@ -238,14 +267,14 @@ class Controller:
         sensed, motions = self.senses.muscles, self.motion.muscles
         if self.brake.update(sensed, motions, stiffness.bandwidth, is_lowering, stiffness.force):
             self.phase, self.drive.muscles[:], self.supervisor.limited[:] = Phase.DISABLED, 0.0, 0
-            self._report("info", "the limb rests, and the motors are off")
+            self.report("info", "the limb rests, and the motors are off")
 
     def _as_trajectory(self, target: TargetPoint) -> JointTrajectory:
         if self._reaching is None:
             raise Refused(f"robot {self.robot.name} has no `end_effector`")
         return self._reaching.trajectory(target, self.reference.motion[0])
 
-    def _check(self, command: Input) -> Waypoints | Order | Stimulus | None:
+    def _check(self, command: Input) -> Checked:
         match command:
             case JointTrajectory():
                 return self._check_waypoints(command, self.reference.tuning["ramp_time"][0])
@@ -253,6 +282,11 @@ class Controller:
                 return self.arbiter.check(command, self.stiffness.tuning["stiffness"][0])
             case Twitch():
                 return self.reflexes.stretch.check(command)
+            case Marker(position, time):
+                seen = None if time is None else float(numbers("a marker's time", time, ()))
+                return Marker(self.marker.check(position), seen)
+            case Home() | Offsets():
+                return self.homing.check(command)
             case Tune(stage, changes):
                 if stage not in self.stages:
                     raise Refused(unknown("stage", stage, self.stages))
@@ -270,12 +304,13 @@ class Controller:
                 self.applied.append(receipt.input)
             except Refused as refusal:
                 receipt.refusal = str(refusal)
-                self._report("warning", f"{type(receipt.input).__name__} refused: {refusal}")
+                if not isinstance(receipt.input, Marker):  # a stream of them would crowd out the other events
+                    self.report("warning", f"{type(receipt.input).__name__} refused: {refusal}")
             receipt.tick = self.ticks
             if receipt.on_done:
                 receipt.on_done(receipt)
 
-    def _apply(self, command: Input, checked: Waypoints | Order | Stimulus | None) -> None:
+    def _apply(self, command: Input, checked: Checked) -> None:
         match command, checked:
             case JointTrajectory(source=source), Waypoints() as waypoints:
                 self._follow(waypoints, source)
@@ -283,9 +318,16 @@ class Controller:
                 self._require_active()
                 self._is_handover |= self.arbiter.obey(order, source, self.time)
             case Twitch(source=source), Stimulus() as stimulus:
-                self._require_active()
+                self._require_homed()
                 self.arbiter.require_free(stimulus.muscles, source, self.time)
                 self.reflexes.stretch.excite(stimulus)
+            case Marker(), Marker(position, time):
+                self._require_homed()
+                self.marker.see(position, self.time if time is None else time, self.time)
+            case Home(), np.ndarray() as posture:
+                self._home(self.homing.at(posture))
+            case Offsets(), Offsets() as offsets:
+                self._home(offsets)
             case Tune(stage, changes), _:
                 self.stages[stage].tune(self.stages[stage].checked(changes))
                 self._is_handover |= self.phase is Phase.ACTIVE
@@ -304,8 +346,24 @@ class Controller:
                 self.phase = Phase.LOWERING
                 self.brake.engage(self.motion.muscles)
 
+    def _home(self, offsets: Offsets) -> None:
+        self._require_sensors()
+        if self.phase in (Phase.TAKING_UP, Phase.LOWERING):
+            raise Refused(f"the robot is {self.phase.value}; try again in a moment")
+        if self.phase is Phase.ACTIVE and self.estimator.is_homed:
+            raise Refused("the robot is homed already; to home it anew, stop it first")
+        self.homing.apply(offsets)
+        if self.phase is Phase.STOPPED:
+            self.brake.engage(self.motion.muscles)
+        elif self.phase is Phase.ACTIVE:
+            self.stiffness.start_from(self.motion.muscles)
+            self.reference.motion[0] = self.estimator.position
+            self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))
+        if self.estimator.is_homed:
+            self.report("info", "homed: the joints' angles are known")
+
     def _follow(self, waypoints: Waypoints, source: str) -> None:
-        self._require_active()
+        self._require_homed()
         layout = self.robot.layout
         muscles = _linked(waypoints.joints, layout.columns, layout.rows)
         self.arbiter.require_free(muscles, source, self.time)
@@ -320,15 +378,17 @@ class Controller:
 
     def _report_delay(self, delay: float) -> None:
         if delay > 0.1:
-            self._report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the speed limits")
+            self.report("warning", f"the trajectory runs {delay:.2f} s late, to stay within the speed limits")
         elif delay < -0.1:
-            self._report("info", f"the speed reflex makes up {-delay:.2f} s of that")
+            self.report("info", f"the speed reflex makes up {-delay:.2f} s of that")
 
     def _hold_posture(self, muscles: Ints, joints: Ints | None = None) -> None:
         """Hand muscles back to the posture, with their joints' reference starting from where the body is."""
         layout = self.robot.layout
         joints = _linked(muscles, layout.rows, layout.columns) if joints is None else joints
         self.arbiter.free(muscles)
+        if not self.estimator.is_homed:
+            self.homing.hold_spools(muscles)
         # A reference that the body is already at stays, or each new hold would start from the last one's error.
         leeway, estimate = _HOLD_LEEWAY * (self.phase is Phase.ACTIVE), self.estimator.position
         self.reference.hold(joints, np.clip(self.reference.motion[0], estimate - leeway, estimate + leeway))
@@ -346,10 +406,11 @@ class Controller:
 
     def _activate(self) -> None:
         if self.phase is not Phase.ACTIVE:
+            self.homing.guess()
             self.stiffness.start_from(self.motion.muscles)
         self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))
         self.phase = Phase.ACTIVE
-        self._report("info", "enabled, and holding the present posture")
+        self.report("info", "enabled, and holding the present posture")
 
     def _stop(self, reason: str) -> None:
         if self.phase not in (Phase.DISABLED, Phase.STOPPED):
@@ -357,13 +418,18 @@ class Controller:
             self.brake.engage(self.motion.muscles)
         if self.stop_reason is None:
             self.stop_reason = reason
-            self._report("error", f"stopped: {reason}")
+            self.report("error", f"stopped: {reason}")
 
     def _require_active(self) -> None:
         self._require_released()
         if self.phase is not Phase.ACTIVE:
             advice = "try again in a moment" if self.phase is Phase.TAKING_UP else "enable it first"
             raise Refused(f"the robot is {self.phase.value}; {advice}")
+
+    def _require_homed(self) -> None:
+        self._require_active()
+        if not self.estimator.is_homed:
+            raise Refused("the joints' angles are not known yet; let the robot find its posture, or home it")
 
     def _require_released(self) -> None:
         if self.stop_reason:
@@ -372,9 +438,6 @@ class Controller:
     def _require_sensors(self) -> None:
         if self.sensor_fault or self.senses.muscles["doubt"].any():
             raise Refused(self.sensor_fault or "the lengths have only just come back; try again")
-
-    def _report(self, level: str, text: str) -> None:
-        self.events.append(Event(self.ticks, level, text))
 
 
 def _linked(chosen: Ints, own_side: Ints, other_side: Ints) -> Ints:

@@ -83,6 +83,40 @@ class Twitch:
     source: str = DEFAULT_SOURCE
 
 
+@dataclass(frozen=True, eq=False)
+class Marker:
+    """The end effector was seen at a position in the robot's `base_frame`, in m.
+
+    `time` is when, on the backend's clock; None means now.
+    """
+
+    position: ArrayLike
+    time: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Home:
+    """Declare that the robot stands at its home posture with taut wires, but for the joints that `posture` names."""
+
+    posture: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Offsets:
+    """Add these (M,) values in m to the lengths that the backend reads, as an earlier homing found them.
+
+    Attributes:
+        posture: (N,) roughly where the robot is now, if that is known.
+        sigma: (N,) the error in rad that they may leave in each joint.
+        is_final: if false, they improve the estimate, but the robot does not count as homed.
+    """
+
+    values: ArrayLike
+    posture: ArrayLike | None = None
+    sigma: ArrayLike = 0.0
+    is_final: bool = True
+
+
 @dataclass(frozen=True)
 class Enable:
     """Power the motors, and hold the present posture."""
@@ -113,4 +147,5 @@ class Tune:
     changes: Mapping[str, Any]
 
 
-Input = JointTrajectory | TargetPoint | MuscleCommand | Twitch | Enable | Stop | Reset | Release | Tune
+Command = JointTrajectory | TargetPoint | MuscleCommand | Twitch
+Input = Command | Marker | Home | Offsets | Enable | Stop | Reset | Release | Tune

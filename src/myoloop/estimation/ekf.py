@@ -7,7 +7,7 @@ import numpy as np
 
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import elastic_stiffness
-from myoloop.jit import Bools, Floats, Ints, Records, inner_kernel
+from myoloop.jit import Bools, Floats, Ints, Record, Records, bind, inner_kernel
 from myoloop.settings import Settings, as_record, setting
 from myoloop.sparse import (
     Pattern,
@@ -20,11 +20,12 @@ from myoloop.sparse import (
     solve,
     span,
 )
-from myoloop.stage import Stage
+from myoloop.stage import Stage, State
 
 _PRIOR_SIGMA = 10.0  # rad: what is known of a joint that no sensor sees
 _COAST_TIME = 0.5  # s, over which a velocity that nothing confirms dies away
 _RESIDUAL_TIME = 0.05  # s, longer than the filter takes to find a posture
+_RELOCATION_STEPS = 6  # of Gauss and Newton's method
 _PAST_STOPS = 0.2  # rad beyond its hard stops that a joint's estimate may go
 
 
@@ -43,7 +44,7 @@ class JointEstimator(Stage):
     """The filter in information form, Y = P⁻¹:
 
         θ⁻ = θ + θ̇·dt
-        e  = l + n(f) − g(θ⁻)          n is the elastic stretch at the measured tension
+        e  = l + n(f) − g(θ⁻) − d      n is the elastic stretch at the measured tension
         Y  = λ·Y + GᵀR⁻¹G              Eqs. 9 and 15, with Q = (1/λ − 1)·P
         θ  = θ⁻ + Y⁻¹GᵀR⁻¹e            Eqs. 12–14
 
@@ -52,41 +53,49 @@ class JointEstimator(Stage):
 
     Attributes:
         position, velocity: (N,) the estimate.
-        residuals: (M,) e, low-passed, in m.
+        residuals: (M,) e, low-passed, in m. The controller clears them while they mean nothing; `misfits` it does not.
         geometry: the muscles at the predicted posture θ⁻.
+        weights: (M,) the diagonal of R⁻¹.
+        length_errors: (M,) d, by how much each path is known to be longer than its model. Markers teach it.
+        offset_sigma: (N,) the error in rad that the lengths' offsets may leave in each joint.
+        is_homed: whether those offsets are good enough to move on.
     """
 
     name = "estimator"
     declaration = EstimatorSettings
-    saved = ("position", "velocity", "_predicted", "_information", "_factor", "residuals")
+    saved = (
+        *("position", "velocity", "_predicted", "_information", "_factor", "residuals", "misfits", "weights"),
+        *("length_errors", "offset_sigma"),
+    )
 
-    def __init__(self, robot: Robot, dt: float) -> None:
+    def __init__(self, robot: Robot, sensed: Records, encoders: Records, dt: float) -> None:
+        """`sensed` and `encoders` are the screened readings."""
         super().__init__()
-        self._robot, self._dt, self._noise = robot, dt, as_record(robot.sensors)
-        self.geometry = robot.new_geometry()
-        self.pattern = analyse(robot.layout.row_start, robot.layout.columns, len(robot.joints))
-        self._pattern_arrays = tuple(self.pattern)  # numba takes a plain tuple faster than a named one
-        self.position, self._predicted, self.velocity = robot.home, robot.home, np.zeros(len(robot.joints))
+        self._robot, self._dt, noise, layout = robot, dt, as_record(robot.sensors), robot.layout
+        self.geometry = geometry = robot.new_geometry()
+        self.pattern = analyse(layout.row_start, layout.columns, len(robot.joints))
+        self.position, self._predicted = robot.home, robot.home
+        self.velocity, self.offset_sigma, correction = np.zeros((3, len(robot.joints)))
         self._information, self._factor = new_matrix(self.pattern), new_matrix(self.pattern)
-        self._weights, self._errors, self.residuals = np.zeros((3, len(robot.muscles)))
-        self._correction = np.zeros(len(robot.joints))
-        coordinates = robot.layout.coordinates
-        beyond = np.where(coordinates.is_limited, _PAST_STOPS, np.inf)
-        self._bounds = np.transpose(coordinates.hard_limits) + np.array([-beyond, beyond])
+        self.weights, errors, self.residuals, self.misfits, self.length_errors = np.zeros((5, len(robot.muscles)))
+        self.is_homed = True
+        beyond = np.where(layout.coordinates.is_limited, _PAST_STOPS, np.inf)
+        bounds = np.transpose(layout.coordinates.hard_limits) + np.array([-beyond, beyond])
+        self._compare = bind(
+            _compare, self.tuning, noise, robot.muscles, sensed, layout.row_start, layout.columns, geometry.lengths,
+            self.length_errors, geometry.jacobian, self.velocity, dt, self.weights, errors, self.residuals,
+            self.misfits,
+        )  # fmt: skip
+        self._correct = bind(
+            _correct, self.tuning, noise, tuple(self.pattern), geometry.jacobian, self.weights, errors, encoders,
+            bounds, dt, self._information, self._factor, correction, self.position, self.velocity, self._predicted,
+        )  # fmt: skip
 
-    def update(self, muscles: Records, encoders: Records) -> str | None:
-        """Take in one tick of screened readings. Name a muscle whose length fits no posture, if there is one."""
-        geometry, layout = self.geometry, self._robot.layout
-        geometry.update(self._predicted)
-        suspect = _compare(
-            self.tuning, self._noise, self._robot.muscles, muscles, layout.row_start, layout.columns,
-            geometry.lengths, geometry.jacobian, self.velocity, self._dt, self._weights, self._errors, self.residuals,
-        )  # fmt: skip
-        _correct(
-            self.tuning, self._noise, self._pattern_arrays, geometry.jacobian, self._weights, self._errors, encoders,
-            self._bounds, self._dt, self._information, self._factor, self._correction,
-            self.position, self.velocity, self._predicted,
-        )  # fmt: skip
+    def update(self) -> str | None:
+        """Take in one tick of readings. Name a muscle whose length fits no posture, if there is one."""
+        self.geometry.update(self._predicted)
+        suspect = self._compare()
+        self._correct()
         if suspect < 0:
             return None
         name, residual = self._robot.muscle_names[suspect], 1000 * abs(self.residuals[suspect])
@@ -95,16 +104,45 @@ class JointEstimator(Stage):
             "or the model is further off than estimator.max_residual allows"
         )
 
-    def uncertainty(self) -> Floats:
-        """(N,) the σ in rad to which one set of readings fixes each joint."""
+    def relocate(self, posture: Floats) -> None:
+        """The lengths have new offsets: forget the past, and find the posture that fits them, from a first guess."""
+        self.position[:], self.length_errors[:] = posture, 0.0
+        for _ in range(_RELOCATION_STEPS):
+            self._predicted[:], self.velocity[:], self._information[:] = self.position, 0.0, 0.0
+            self.update()
+        self._predicted[:], self.velocity[:], self.residuals[:], self.misfits[:] = self.position, 0.0, 0.0, 0.0
+        self._information /= 1 - self.pole**2  # as if it had long been here
+
+    @property
+    def pole(self) -> float:
+        """√λ."""
+        return math.exp(-self.tuning["bandwidth"][0] * self._dt)
+
+    def resolution(self) -> Floats:
+        """(N,) the σ in rad to which one set of readings would fix each joint, if R were right."""
         variance = np.empty_like(self.position)
         inverse_diagonal(self.pattern, self._factor, variance)
-        return np.sqrt(variance / -math.expm1(-2 * self.tuning["bandwidth"][0] * self._dt))
+        return np.sqrt(variance / (1 - self.pole**2))
 
     def known(self) -> Bools:
         """(N,) which joints the sensors reveal. The others' `position` is only a posture that fits the lengths."""
-        sigma = self.uncertainty()
-        return (sigma > 0) & (sigma < self.tuning["unknown_above"][0])
+        sigma = self.resolution()
+        return (sigma > 0) & (sigma < self.tuning["unknown_above"][0]) & (self.is_homed | self._robot.joints["encoder"])
+
+    def save(self) -> State:
+        return super().save() | {"is_homed": np.array(self.is_homed)}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.is_homed = bool(state["is_homed"])
+
+
+@inner_kernel
+def reading_variance(noise: Record, muscle: Record, tension: float) -> float:
+    """The variance in m² that the sensors' noise leaves in l + n(f)."""
+    if muscle.actuator != Actuator.WINCH:
+        return noise.length_noise**2
+    return noise.length_noise**2 + (noise.tension_noise / elastic_stiffness(muscle, tension)) ** 2
 
 
 @inner_kernel
@@ -116,25 +154,25 @@ def _compare(
     row_start: Ints,
     columns: Ints,
     lengths: Floats,
+    length_errors: Floats,
     jacobian: Floats,
     velocity: Floats,
     dt: float,
     weights: Floats,
     errors: Floats,
     residuals: Floats,
+    misfits: Floats,
 ) -> int:
     """Fill R⁻¹ and R⁻¹·e, and low-pass e. Return a muscle whose residual is too large, or −1.
 
     A reading is carried forward over its age, at its path's velocity.
     """
     suspect, smoothing = -1, dt / (dt + _RESIDUAL_TIME)
-    length_variance, tension_noise = noise[0].length_noise ** 2 + tuning[0].path_error ** 2, noise[0].tension_noise
     for index, muscle in enumerate(muscles):
-        seen, variance = sensed[index], length_variance
-        if muscle.actuator == Actuator.WINCH:
-            variance += (tension_noise / elastic_stiffness(muscle, seen.tension)) ** 2
+        seen = sensed[index]
+        variance = reading_variance(noise[0], muscle, seen.tension) + tuning[0].path_error ** 2
         if seen.fresh and seen.taut > 0.0:
-            error = seen.length + seen.stretch - lengths[index]
+            error = seen.length + seen.stretch - lengths[index] - length_errors[index]
             for entry in span(row_start, index):
                 error += seen.age * jacobian[entry] * velocity[np.uint64(columns[entry])]
             weights[index] = seen.taut / variance
@@ -142,6 +180,7 @@ def _compare(
         else:
             weights[index] = errors[index] = error = 0.0
         residuals[index] += smoothing * (error - residuals[index])
+        misfits[index] += smoothing * (error - misfits[index])
         if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > tuning[0].max_residual:
             suspect = index
     return suspect

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from myoloop.body.robot import Actuator, Robot, series_stretch
-from myoloop.jit import Record, Records, inner_kernel, records
+from myoloop.jit import Floats, Record, Records, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.signals import Readings
 from myoloop.stage import Stage
@@ -56,7 +56,7 @@ class Senses(Stage):
     Attributes:
         muscles: (M,) `length`, `tension`, elastic `stretch`, `current`, `temperature` and `age`; `fresh` if they
             arrived this tick; `taut`, from 0 if the wire may be slack to 1; `doubt`, the seconds until the length is
-            trusted.
+            trusted; `offset`, which has been added to the length that was read.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -67,7 +67,7 @@ class Senses(Stage):
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._robot, self._dt = robot, dt
-        numbers = "length tension stretch current temperature age taut doubt last_seen "
+        numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop"
         self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut_wait=int)
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
@@ -89,6 +89,19 @@ class Senses(Stage):
         self.joints["position"], self.joints["slop"] = robot.home, 0.05 + _WILDEST_NOISE * robot.sensors.encoder_noise
         for table in (self.muscles, self.joints):
             table["last_seen"], table["age"] = np.nan, np.inf
+
+    def doubt_offsets(self) -> None:
+        """The lengths' zeros are unknown. Guess them from the first readings, and allow for any error in that guess."""
+        shortest, longest = self._robot.length_limits.T
+        self.muscles["shortest"], self.muscles["longest"] = 2 * shortest - longest, 2 * longest - shortest
+        self.muscles["offset"] = np.nan
+
+    def shift(self, change: Floats, is_final: bool) -> None:
+        """Add to the offsets, without that counting as a jump. Final ones bring the true limits into force."""
+        self.muscles["offset"] += change
+        self.muscles["length"] += change
+        if is_final:
+            self.muscles["shortest"], self.muscles["longest"] = self._robot.length_limits.T
 
     def update(self, readings: Readings) -> str | None:
         """Take in the readings. Return what is wrong with them, if anything."""
@@ -148,7 +161,10 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
         return Fault.STALE
 
     fault, travel = Fault.NONE, _FASTEST * muscle.max_speed * good.age
-    if not good.shortest - LENGTH_MARGIN <= reading.length <= good.longest + LENGTH_MARGIN:
+    if not math.isfinite(good.offset):
+        good.offset = good.length - reading.length
+    length = reading.length + good.offset
+    if not good.shortest - LENGTH_MARGIN <= length <= good.longest + LENGTH_MARGIN:
         fault = Fault.LENGTH
     elif abs(reading.length - good.last_seen) > good.length_slop + travel:
         fault = Fault.LENGTH_JUMP
@@ -156,7 +172,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     if fault != Fault.NONE:
         good.doubt = _PROBATION
         return fault
-    good.length, good.fresh, good.doubt = reading.length, True, max(0.0, good.doubt - dt)
+    good.length, good.fresh, good.doubt = length, True, max(0.0, good.doubt - dt)
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION

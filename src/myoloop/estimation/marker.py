@@ -1,0 +1,297 @@
+"""Correcting the estimate from a marker on the end effector (Kawaharazuka et al., Eq. 16)."""
+
+import math
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from myoloop.body.robot import Actuator, Robot
+from myoloop.body.winch import guide_drag
+from myoloop.errors import Refused
+from myoloop.estimation.ekf import JointEstimator
+from myoloop.estimation.length_errors import Cause, error_terms, evaluate, paths_of
+from myoloop.estimation.sequential import SequentialFilter
+from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, records
+from myoloop.settings import Settings, setting
+from myoloop.stage import Stage, State
+
+MAX_DELAY = 0.5  # s
+_MAX_LEAD = 0.05  # s by which a sender's clock may run ahead
+_SNAPSHOT_TIME = 0.005  # s between the past states that are kept
+_LEAST_INTERVAL = 0.04  # s between the markers that are used: closer ones share their errors
+_GATE = 21.0  # χ² of three coordinates, which one good marker in 10,000 exceeds
+_AGREEMENT = 7.0  # σ of the noise, by which two markers in a row may differ in what they say of the estimate
+_POSTURE_SIGMA = 0.3  # rad: next to nothing is assumed of the estimate's error
+_UNMODELLED_TRAVEL = 0.03  # m of wire, over which the part of its error that has no model changes
+_MEMORY = 3600.0  # s, over which a body changes
+_SLIP = 0.003  # m by which any wire may have slipped, when markers keep disagreeing
+_EASING_TIME = 0.1  # s
+_PLAY = 1e-4  # m
+
+
+class MarkerSettings(Settings):
+    noise: float = setting(0.002, "m", "σ of each coordinate of a marker", 1e-4, 0.05)
+    max_error: float = setting(0.15, "m", "A marker this far from the estimate is never believed", 0.001, 2)
+    patience: float = setting(2.0, "s", "Rejected markers that agree for this long are believed after all", 0.2, 3600)
+    max_correction: float = setting(0.03, "m", "The most that markers change a muscle's modelled length", 0, 0.1)
+    max_rate: float = setting(0.01, "m/s", "The fastest that what they teach takes effect", 1e-4, 0.1)
+
+
+class MarkerCorrection(Stage):
+    """Learns why the estimate misses the marker, so that the correction holds in other postures while it is hidden.
+
+    Each muscle's length is off by d = Φ·w; see `error_terms`. A Kalman filter over w and the estimate's error δ takes
+    in the marker p with the readings of the moment at which it was seen:
+
+        l + n(f) − g(θ) = G·δ + Φ·w
+        p − x(θ)        = J·δ              Eq. 16, linearised
+
+    The estimator is then given d, with w eased in. Only muscles that cross a joint which moves the marker take part.
+
+    Attributes:
+        is_in_use: whether a marker has come. Until one does, this stage costs nothing.
+        status: one row, with the markers `used` and `rejected`, the time `last_used`, and the last one's `miss` in m.
+    """
+
+    name = "marker"
+    declaration = MarkerSettings
+    saved = ("status", "_miss", "_terms", "_wires", "_history", "_past_joints", "_applied", "_learned", "_seen")
+
+    def __init__(self, robot: Robot, sensed: Records, estimator: JointEstimator, dt: float) -> None:
+        super().__init__()
+        self._robot, self._estimator, layout = robot, estimator, robot.layout
+        self._muscles = muscles = _muscles_moving_the_tip(robot)
+        self._joints = np.unique(layout.columns[np.isin(layout.rows, muscles)])
+        self._terms = terms = error_terms(robot, muscles)
+        self._filter = SequentialFilter(len(self._joints) + len(terms), len(muscles) + len(self._joints) + 3, dt)
+        self._wires = records(len(muscles), "stretch drag length travel error change")
+        snapshots = math.ceil(MAX_DELAY / _SNAPSHOT_TIME) + 2
+        self._history = records(snapshots * len(muscles), "path stretch drag variance").reshape(snapshots, len(muscles))
+        self._past_joints = np.zeros((snapshots, 1 + 2 * len(robot.joints)))  # the time, θ and θ̇
+        self._values, self._past_values, self._applied, self._learned = np.zeros((4, len(terms)))
+        self._seen, self._miss = np.zeros(4), np.zeros(3)  # the newest marker and its time
+        self.status = records(
+            1, "last_begun last_used doubted_since miss", used=int, rejected=int, snapshot=int, waiting=bool, busy=bool
+        )
+        self._past, self._past_wires = robot.new_geometry(), self._history[0].copy()
+        self._evaluate = bind(evaluate, terms, self._wires, self._values, *paths_of(estimator.geometry))
+        self._evaluate_past = bind(evaluate, terms, self._past_wires, self._past_values, *paths_of(self._past))
+        self._follow = bind(
+            _follow, robot.muscles, muscles, sensed, layout.row_start, layout.columns, estimator.geometry.jacobian,
+            estimator.geometry.posture, estimator.velocity, estimator.weights, self._wires,
+            self._history, self._past_joints, self.status, later=(float,),
+        )  # fmt: skip
+        self._ease = bind(
+            _ease, self.tuning, muscles, terms, self._values, self._learned, dt, self._applied, self._wires,
+            estimator.length_errors,
+        )  # fmt: skip
+        self.restart(robot.home)
+
+    def restart(self, zeroed_at: Floats) -> None:
+        """Forget all that was learned. The model's lengths are right in that posture."""
+        self.is_in_use, self.status[:], self._wires[:] = False, 0, 0
+        self._applied[:] = self._learned[:] = self._filter.mean[:] = self._terms["zero"] = 0.0
+        self._past_joints[:, 0] = self.status["last_used"] = self.status["last_begun"] = -np.inf
+        self._miss[:] = self.status["doubted_since"] = np.inf
+        self._past.update(zeroed_at)
+        self._past_wires[:] = 0
+        self._evaluate_past()
+        self._terms["zero"] = self._past_values * (self._terms["cause"] >= Cause.RADIUS)
+        self._widen(np.linalg.norm(self._past.dense_jacobian()[self._muscles] * self._estimator.offset_sigma, axis=1))
+
+    def check(self, position: ArrayLike) -> Floats:
+        """Return a copy of a marker's position, or refuse it."""
+        if not len(self._muscles):
+            raise Refused(f"robot {self._robot.name} has no `end_effector` that its muscles move")
+        point = np.array(position, float)
+        if point.shape != (3,) or not np.isfinite(point).all():
+            raise Refused(f"a marker's position is three finite numbers, not {position!r:.100}")
+        return point
+
+    def see(self, position: ArrayLike, time: float, now: float) -> None:
+        """Take a marker, in place of any that still waits. Refuse one from another clock, or too late to use."""
+        if not now - MAX_DELAY <= time <= now + _MAX_LEAD:
+            raise Refused(
+                f"its time is {time:.2f} s, but the robot's clock reads {now:.2f} s. Stamp markers on that clock "
+                f"(use_sim_time with a simulator), and send them within {MAX_DELAY} s"
+            )
+        self._seen[:3], self._seen[3], self.status["waiting"], self.is_in_use = position, min(time, now), True, True
+
+    def update(self, now: float) -> str | None:
+        """Refresh the estimator's `length_errors`, and do one tick's share of learning. Return any news."""
+        has_work = self._follow(now)
+        self._evaluate()
+        self._ease()
+        if not has_work:
+            return None
+        if not self.status["busy"][0]:
+            self._begin(now)
+        elif self._filter.advance():
+            return self._judge(now) if self._filter.is_paused else self._finish()
+        return None
+
+    def joint_variance(self) -> Floats:
+        """(N,) the variance in rad² that what is still unknown of w leaves in the estimate."""
+        variance, joints, terms = np.zeros(len(self._robot.joints)), self._joints, self._terms
+        if not self.status["used"][0]:
+            return variance
+        jacobian = self._estimator.geometry.dense_jacobian()[np.ix_(self._muscles, joints)]
+        weighted = jacobian.T * self._estimator.weights[self._muscles]
+        others = self._robot.joints["encoder"][joints] / self._robot.sensors.encoder_noise**2 + _POSTURE_SIGMA**-2
+        effects = np.linalg.solve(weighted @ jacobian + np.diag(others), weighted)[:, terms["row"]] * self._values
+        covariance = self._filter.covariance[len(joints) :, len(joints) :]
+        # The terms that have been measured show how worn this body is, beside what was assumed (MacKay, 1992).
+        wear = self._learned @ self._learned / max(np.sum(1 - np.minimum(covariance.diagonal(), 1)), 1.0)
+        variance[joints] = wear * np.sum(effects @ covariance * effects, axis=1)
+        return variance
+
+    def save(self) -> State:
+        own = {"is_in_use": np.array(self.is_in_use)}
+        return super().save() | own | {f"filter.{key}": array.copy() for key, array in self._filter.state.items()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.is_in_use = bool(state["is_in_use"])
+        for key, array in self._filter.state.items():
+            array[...] = state[f"filter.{key}"]
+
+    def _begin(self, now: float) -> None:
+        """Write down the equations of the waiting marker."""
+        robot, status, joints, terms, past = self._robot, self.status[0], self._joints, self._terms, self._past
+        status["waiting"], snapshot = False, np.abs(self._past_joints[:, 0] - self._seen[3]).argmin()
+        if abs(since := self._seen[3] - self._past_joints[snapshot, 0]) > 2 * _SNAPSHOT_TIME:
+            return  # it was seen before the first marker came, so nothing was kept of that moment
+        posture, velocity = self._past_joints[snapshot, 1:].reshape(2, -1)
+        wires, first, count = self._past_wires, len(joints), len(self._muscles)
+        wires[:] = self._history[snapshot]
+        past.update(posture)
+        self._evaluate_past()
+
+        travel = self._wires["travel"][terms["row"]] * (terms["cause"] == Cause.UNMODELLED)
+        kept = np.exp(-travel / _UNMODELLED_TRAVEL - min(now - status["last_begun"], 10.0) / _MEMORY)
+        self._filter.forget(
+            np.append(np.zeros(first), kept), np.append(np.full(first, _POSTURE_SIGMA), np.ones_like(kept))
+        )
+        self._wires["travel"], status["last_begun"], status["busy"] = 0.0, now, True
+
+        rows, values, variances = self._filter.rows, self._filter.values, self._filter.variances
+        rows[:count, :first] = past.dense_jacobian()[np.ix_(self._muscles, joints)]
+        rows[terms["row"], np.arange(first, rows.shape[1])] = self._past_values
+        values[:count], variances[:count] = wires["path"] - past.lengths[self._muscles], wires["variance"]
+        rows[count:-3, :first] = np.eye(first)  # a joint that has an encoder is estimated rightly
+        variances[count:-3] = np.where(robot.joints["encoder"][joints], robot.sensors.encoder_noise**2, np.inf)
+        tip = past.site_jacobian(robot.end_effector or 0)
+        rows[-3:, :first], variances[-3:] = tip[:, joints], self.tuning["noise"][0] ** 2
+        values[-3:] = self._seen[:3] - past.data.site_xpos[robot.end_effector] - tip @ velocity * since
+        self._filter.begin(pause_before=len(rows) - 3)
+
+    def _judge(self, now: float) -> str | None:
+        """The lengths are in. Let the marker in too, if it fits them and what the last marker said."""
+        status, settings, (miss, covariance) = self.status[0], self.tuning[0], self._filter.surprise()
+        status["miss"], leeway = np.linalg.norm(miss), _AGREEMENT * settings["noise"]
+        agrees, is_near = np.linalg.norm(miss - self._miss) < leeway, status["miss"] < settings["max_error"]
+        self._miss[:] = miss
+        if is_near and (agrees or status["miss"] < leeway) and miss @ np.linalg.solve(covariance, miss) < _GATE:
+            status["used"], status["last_used"], status["doubted_since"] = status["used"] + 1, now, np.inf
+            self._filter.resume()
+            return None
+        status["rejected"], status["busy"] = status["rejected"] + 1, False
+        # A stray among markers that agree with each other does not restart their wait.
+        status["doubted_since"] = min(status["doubted_since"], now) if is_near and agrees else status["doubted_since"]
+        if not (is_near and agrees and now - status["doubted_since"] > settings["patience"]):
+            return None
+        status["doubted_since"] = np.inf
+        self._widen(np.full(len(self._muscles), _SLIP))
+        return f"markers keep lying {1000 * status['miss']:.0f} mm from the estimate: learning the body afresh"
+
+    def _finish(self) -> None:
+        self._learned[:], self.status["busy"] = self._filter.mean[len(self._joints) :], False
+
+    def _widen(self, slips: Floats) -> None:
+        """Return to the first uncertainty, with each muscle's zero also in doubt by that many m."""
+        terms = self._terms
+        variances = 1 + (terms["cause"] == Cause.OFFSET) * (slips[terms["row"]] / terms["sigma"]) ** 2
+        self._filter.covariance[:] = 0.0
+        np.fill_diagonal(self._filter.covariance, np.append(np.zeros(len(self._joints)), variances))
+
+
+def _muscles_moving_the_tip(robot: Robot) -> Ints:
+    if robot.end_effector is None:
+        return np.zeros(0, int)
+    model, layout, turns = robot.model, robot.layout, np.zeros((2, 3, robot.model.nv))
+    mujoco.mj_jacSite(model, robot.posed(robot.home).data, *turns, robot.end_effector)
+    entries = layout.coordinates.entries
+    joints = entries["coordinate"][turns.any(axis=(0, 1))[entries["dof"]]]
+    return np.unique(layout.rows[np.isin(layout.columns, joints)])
+
+
+@inner_kernel
+def _follow(
+    constants: Records,
+    muscles: Ints,
+    sensed: Records,
+    row_start: Ints,
+    columns: Ints,
+    jacobian: Floats,
+    posture: Floats,
+    velocity: Floats,
+    weights: Floats,
+    wires: Records,
+    history: Records,
+    past_joints: Floats,
+    statuses: Records,
+    now: float,
+) -> bool:
+    """Track the wires, and keep a snapshot when one is due. Return whether there is learning to do."""
+    status = statuses[0]
+    for row, muscle in enumerate(muscles):
+        wire, seen = wires[row], sensed[muscle]
+        if wire.length == 0.0:
+            wire.length = seen.length
+        # Noise is no travel, so the length is followed through a little play.
+        travel = min(max(wire.length, seen.length - _PLAY), seen.length + _PLAY) - wire.length
+        wire.length, wire.travel, wire.stretch = wire.length + travel, wire.travel + abs(travel), seen.stretch
+        if constants[muscle].actuator == Actuator.WINCH:
+            wire.drag = guide_drag(wire.drag, travel)
+
+    if now >= past_joints[status.snapshot, 0] + _SNAPSHOT_TIME - 1e-9:
+        status.snapshot = (status.snapshot + 1) % len(past_joints)
+        past_joints[status.snapshot, 0] = now
+        for joint in range(len(posture)):
+            past_joints[status.snapshot, 1 + joint] = posture[joint]
+            past_joints[status.snapshot, 1 + len(posture) + joint] = velocity[joint]
+        for row, muscle in enumerate(muscles):
+            past, seen = history[status.snapshot, row], sensed[muscle]
+            past.path, past.stretch, past.drag = seen.length + seen.stretch, seen.stretch, wires[row].drag
+            for entry in range(row_start[muscle], row_start[muscle + 1]):
+                past.path += seen.age * jacobian[entry] * velocity[columns[entry]]
+            past.variance = 1.0 / weights[muscle]
+    return status.busy or (status.waiting and now >= status.last_begun + _LEAST_INTERVAL)
+
+
+@inner_kernel
+def _ease(
+    tuning: Records,
+    muscles: Ints,
+    terms: Records,
+    values: Floats,
+    learned: Floats,
+    dt: float,
+    applied: Floats,
+    wires: Records,
+    length_errors: Floats,
+) -> None:
+    """Give the estimator d = Φ·w, and move that w towards the one learned."""
+    settings, largest = tuning[0], 0.0
+    for wire in wires:
+        wire.error = wire.change = 0.0
+    for index, term in enumerate(terms):
+        wires[term.row].error += values[index] * applied[index]
+        wires[term.row].change += values[index] * (learned[index] - applied[index])
+    for row, wire in enumerate(wires):
+        wanted = min(max(wire.error, -settings.max_correction), settings.max_correction)
+        length_errors[muscles[row]], largest = wanted, max(largest, abs(wire.change))
+    share = dt * min(1.0 / _EASING_TIME, settings.max_rate / largest)
+    for index in range(len(applied)):
+        applied[index] += share * (learned[index] - applied[index])
