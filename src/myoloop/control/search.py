@@ -21,7 +21,7 @@ _LAST_FIT_TIME = 2.0  # s
 _COMMAND_TIME = 0.01  # s
 _PIECE_TIME = 1e-3  # s of the robot's time for each piece of a fit
 _BLIND_MOVES = 4  # before the first fit; they are half as large, and not braced
-_GUESSES = 4
+_GUESSES = 6
 _ADVICE = "put the robot in its home posture, and home it"
 
 
@@ -89,7 +89,7 @@ class PostureSearch:
         postures = np.random.default_rng(0).uniform(*robot.joint_limits.T, (20, len(robot.joints)))
         weights = np.full(len(robot.muscles), _PAUSE_TIME / self._controller.dt / robot.sensors.length_noise**2)
         pauses = [Pause(robot.muscle_lengths(posture), weights, posture) for posture in postures]
-        pieces = self._fitter.step(pauses, Fit(np.zeros(len(robot.muscles)), postures, postures[0], 0.0, 1.0))
+        pieces = self._fitter.step(pauses, Fit(np.zeros(len(robot.muscles)), postures, postures[0], 0.0))
         while (fit := _piece(pieces)) is None:
             pass
         if hidden := self._names_beyond(fit.sigma, 0.25 * np.ptp(robot.joint_limits, axis=1) / np.sqrt(12)):
@@ -113,7 +113,7 @@ class PostureSearch:
             if fit := self._fit:
                 yield from self._adopt(fit, is_final=False)
             if move >= _BLIND_MOVES and not self._fitting:
-                self._fitting = self._fitter.best(list(pauses), self._guesses(random, 1 + (fit is None)))
+                self._fitting = self._fitter.best(list(pauses), self._guesses(random))
             signs = -signs if move % 2 else random.choice([-1.0, 1.0], len(lower))
             start = self._posture_in(pauses[0])
             if fit:
@@ -123,7 +123,7 @@ class PostureSearch:
             yield from self._move(goal, amplitude, settings["bracing"] * (fit is not None))
             pauses.append((yield from self._pause()))
 
-        self._fitting = self._fitter.best(pauses, self._guesses(random, _GUESSES))
+        self._fitting = self._fitter.best(pauses, self._guesses(random))
         yield from self._move(self._posture_in(pauses[0]), amplitude, 0.0)
         while self._fitting:
             yield from self._run(_COMMAND_TIME)
@@ -132,12 +132,10 @@ class PostureSearch:
         yield from self._adopt(self._fit, is_final=not vague)
         raise Refused(f"the lengths fit the model too loosely to fix {vague} within homing.tolerance; {_ADVICE}")
 
-    def _guesses(self, random: np.random.Generator, count: int) -> list[Floats]:
-        """The present estimate, and postures in opposite pairs around the middle of the range."""
-        lower, upper = self._robot.joint_limits.T
-        signs = random.choice([-1, 1], (count, len(lower)))
-        around = [(lower + upper) / 2 + side * sign * (upper - lower) / 3 for sign in signs for side in (1, -1)]
-        return [self._controller.estimator.position.copy(), *around[:count]]
+    def _guesses(self, random: np.random.Generator) -> list[Floats]:
+        """The present estimate, and postures that try each joint in every part of its range."""
+        spread = np.linspace(*self._robot.joint_limits.T, 2 * _GUESSES + 1)[1::2]
+        return [self._controller.estimator.position.copy(), *random.permuted(spread, axis=0)]
 
     def _posture_in(self, pause: Pause) -> Floats:
         """Where the robot was then, by one step from the present estimate."""

@@ -14,7 +14,7 @@ from myoloop.jit import Floats
 Result = TypeVar("Result")
 Pieces = Generator[None, None, Result]  # long work, which yields whenever it has done a tick's share
 
-_MOST_STEPS = 12
+_MOST_STEPS = 10
 _LONGEST_STEP = 0.4  # rad
 _SETTLED = 1e-3  # rad
 _STOP_GIVE = 0.02  # rad
@@ -33,7 +33,6 @@ class Fit(NamedTuple):
     postures: Floats  # (K, N) θ in each pause
     sigma: Floats  # (N,) of the last posture
     misfit: float  # χ²
-    inflation: float  # of the noise's variance, to cover the model's error
 
 
 class OffsetFitter:
@@ -53,38 +52,30 @@ class OffsetFitter:
         """Fit from each guess at the last posture. The best fit's σ also covers the others that fit almost as well."""
         fits = []
         for guess in guesses:
-            fits.append((yield from self.fit(pauses, guess)))
+            self._geometry.update(guess)
+            offsets, postures = self._geometry.lengths - pauses[-1].paths, np.tile(guess, (len(pauses), 1))
+            # While all the postures are alike they say nothing of the offsets, so at first only they move.
+            fit = yield from self.step(pauses, Fit(offsets, postures, self._spread, np.inf), moves_offsets=False)
+            fits.append((yield from self._settle(pauses, fit, 1.0)))
         best = min(fits, key=lambda fit: fit.misfit)
-        odds = np.exp([(best.misfit - fit.misfit) / (2 * best.inflation) for fit in fits])
+        inflation = self._inflation(pauses, best.misfit)
+        odds = np.exp([(best.misfit - fit.misfit) / (2 * inflation) for fit in fits])
+        best = yield from self._settle(pauses, best, inflation)
         apart = np.array([fit.postures[-1] - best.postures[-1] for fit in fits])
-        return best._replace(sigma=np.hypot(best.sigma, np.sqrt(np.max(odds[:, None] * apart**2, axis=0) / 2)))
+        return best._replace(sigma=np.maximum(best.sigma, np.sqrt(odds @ apart**2 / odds.sum())))
 
-    def fit(self, pauses: Sequence[Pause], guess: Floats) -> Pieces[Fit]:
-        self._geometry.update(guess)
-        offsets, postures = self._geometry.lengths - pauses[-1].paths, np.tile(guess, (len(pauses), 1))
-        fit = Fit(offsets, postures, self._spread, np.inf, np.inf)
-        for _ in range(_MOST_STEPS):
-            before, fit = fit, (yield from self.step(pauses, fit))
-            if (np.abs(fit.postures - before.postures) < _SETTLED + 0.1 * fit.sigma).all() and (
-                fit.inflation > 0.5 * before.inflation
-            ):
-                break
-        return fit
-
-    def step(self, pauses: Sequence[Pause], fit: Fit) -> Pieces[Fit]:
-        """One step from a fit. The data are trusted no more than its misfit says that they deserve."""
-        geometry, size, trust = self._geometry, len(fit.offsets), 1 / min(fit.inflation, 1e6)
+    def step(
+        self, pauses: Sequence[Pause], fit: Fit, inflation: float = 1.0, moves_offsets: bool = True
+    ) -> Pieces[Fit]:
+        """One step from a fit, with the noise's variance taken to be `inflation` times as great."""
+        geometry, size = self._geometry, len(fit.offsets)
         information, pull, shifts, gains, misfit = np.eye(size), np.zeros(size), [], [], 0.0
+        centring = self._spread**-2 / len(pauses)
         for pause, posture in zip(pauses, fit.postures, strict=True):
             geometry.update(posture)
-            jacobian, errors, weights = (
-                geometry.dense_jacobian(),
-                pause.paths + fit.offsets - geometry.lengths,
-                trust * pause.weights,
-            )
-            inside = np.minimum(np.maximum(posture, self._stops[0]), self._stops[1])
-            centring, stopping = self._spread**-2 / len(pauses), (inside != posture) / _STOP_GIVE**2
-            weighted = jacobian.T * weights
+            jacobian, errors = geometry.dense_jacobian(), pause.paths + fit.offsets - geometry.lengths
+            weights, inside = pause.weights / inflation, np.minimum(np.maximum(posture, self._stops[0]), self._stops[1])
+            weighted, stopping = jacobian.T * weights, (inside != posture) / _STOP_GIVE**2
             inverse = np.linalg.inv(weighted @ jacobian + np.diag(centring + stopping + self._encoder_weights))
             wanted = centring * (self._middle - posture) + stopping * (inside - posture)
             wanted += self._encoder_weights * (pause.encoders - posture)
@@ -93,15 +84,22 @@ class OffsetFitter:
             left = errors - jacobian @ shifts[-1]
             information += np.diag(weights) - weighted.T @ gains[-1]
             pull -= weights * left
-            misfit += pause.weights @ left**2
+            misfit += pause.weights @ left**2 + stopping @ (inside - posture) ** 2
             yield
-        solved = np.linalg.solve(information, np.column_stack([pull, gains[-1].T]))
+        solved = np.linalg.solve(information, np.column_stack([pull * moves_offsets, gains[-1].T]))
         yield
-        change, sigma = solved[:, 0], np.sqrt(np.abs(np.sum(gains[-1].T * solved[:, 1:], axis=0)))
+        change, variance = solved[:, 0], np.abs(np.sum(gains[-1].T * solved[:, 1:], axis=0))
         moves = np.array([shift + gain @ change for shift, gain in zip(shifts, gains, strict=True)])
-        share = min(1.0, _LONGEST_STEP / max(np.abs(moves).max(), 1e-12))
-        inflation = self._inflation(pauses, misfit)
-        return Fit(fit.offsets + share * change, fit.postures + share * moves, sigma, misfit, inflation)
+        share = min(1.0, _LONGEST_STEP / max(np.abs(moves).max(), 1e-12)) if moves_offsets else 1.0
+        return Fit(fit.offsets + share * change, fit.postures + share * moves, np.sqrt(variance), misfit)
+
+    def _settle(self, pauses: Sequence[Pause], fit: Fit, inflation: float) -> Pieces[Fit]:
+        for _ in range(_MOST_STEPS):
+            before, fit = fit, (yield from self.step(pauses, fit, inflation))
+            is_still = (np.abs(fit.postures - before.postures) < _SETTLED + 0.3 * fit.sigma).all()
+            if is_still and abs(before.misfit - fit.misfit) < 0.02 * fit.misfit:
+                break
+        return fit
 
     def _inflation(self, pauses: Sequence[Pause], misfit: float) -> float:
         """A wrong model errs alike in every pause, so the misfit beyond the noise's has few degrees of freedom."""
