@@ -15,6 +15,7 @@ PACKAGE = "myoloop_bringup"
 OPTIONS = {
     "backend": "gazebo or mujoco; by default gazebo, if it can represent the robot",
     "worn": "The seed of a worn body with noisy sensors; by default the body is exact",
+    "unhomed": "The seed of a random posture, which the robot must find; by default it starts at home",
     "rate": "Of the control loop, in Hz; by default 1000",
     "duration": "End after this many simulated seconds; by default, at Ctrl-C",
     "priority": "The loop's real-time priority, or 0 for none; by default 40",
@@ -32,6 +33,7 @@ SIGTERM_AFTER, SIGKILL_AFTER = "20", "110"
 def graph(context):
     given = context.launch_configurations
     options = [f"--{name}={given[name]}" for name in OPTIONS if given[name]]
+    options += [f"--reflex={name}" for name in given["reflexes"].replace(",", " ").split()]
     switches = [f"--{name}" for name in SWITCHES if given[name].lower() == "true"]
     # Given as `parameters`, a file that does not exist would be passed over with a warning.
     parameters = ["--params-file", given["params_file"]] if given["params_file"] else []
@@ -56,6 +58,7 @@ def generate_launch_description():
             DeclareLaunchArgument("robot", default_value="arm", description="A built-in name, robot YAML or MJCF file"),
             DeclareLaunchArgument("namespace", default_value="", description="Of the nodes, topics and services"),
             DeclareLaunchArgument("params_file", default_value="", description="A YAML file of the nodes' parameters"),
+            DeclareLaunchArgument("reflexes", default_value="", description="Your own, as MODULE:CLASS, with commas"),
             *(DeclareLaunchArgument(name, default_value="", description=text) for name, text in OPTIONS.items()),
             *(
                 DeclareLaunchArgument(name, default_value="false", description=text, choices=booleans)

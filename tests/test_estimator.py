@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rig import ROBOTS, Rig, robot
 
-from myoloop import load_robot
+from myoloop import JointTrajectory, load_robot
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.jit import records
 
@@ -12,9 +12,9 @@ from myoloop.jit import records
 def test_it_is_the_printed_filter_with_fading_memory():
     """The oracle is Eqs. 9–15 in covariance form, with dense M×M inverses."""
     model, dt, random = robot("humanoid"), 1e-3, np.random.default_rng(0)
-    estimator = JointEstimator(model, dt)
     sensed = records(len(model.muscles), "length tension stretch age taut", fresh=bool)
     encoders = records(len(model.joints), "position age", fresh=bool)
+    estimator = JointEstimator(model, sensed, encoders, dt)
     identity, pole = np.eye(len(model.joints)), math.exp(-80 * dt)
     scale, rate = model.muscles["elastic_scale"], model.muscles["elastic_rate"]
     q, velocity, covariance = model.home, 0 * model.home, None
@@ -26,7 +26,7 @@ def test_it_is_the_printed_filter_with_fading_memory():
         )
         sensed["stretch"] = stretch
         sensed["tension"], sensed["fresh"], sensed["taut"] = tension, True, True
-        estimator.update(sensed, encoders)
+        estimator.update()
 
         predicted = q + velocity * dt
         # The weak prior on every joint is a measurement that agrees with the prediction.
@@ -40,7 +40,7 @@ def test_it_is_the_printed_filter_with_fading_memory():
         covariance = kept @ covariance @ kept.T + gain @ noise @ gain.T  # Eq. 15, in the form that survives rounding
         velocity = velocity * (1 - dt / 0.5) + (1 - pole) / (1 + pole) / dt * (q - predicted)
         assert estimator.position == pytest.approx(q, abs=1e-6)
-    assert estimator.uncertainty() == pytest.approx(np.sqrt(covariance.diagonal() / (1 - pole**2)), rel=1e-3)
+    assert estimator.resolution() == pytest.approx(np.sqrt(covariance.diagonal() / (1 - pole**2)), rel=1e-3)
 
 
 def test_it_sees_the_stretch_under_a_sudden_load():
@@ -92,3 +92,22 @@ def test_slack_wires_reveal_nothing():
     rig.backend.actuators["zero"] -= 0.005
     rig.run(0.2)
     assert not rig.controller.estimator.known().any()
+
+
+@pytest.mark.parametrize("rate", [200, 1000])
+def test_the_uncertainty_follows_the_real_error_from_an_exact_body_to_worn_ones(rate):
+    def error_and_sigma(**body):
+        rig, random, rows = Rig(rate=rate, **body), np.random.default_rng(0), []
+        for goal in random.uniform(*rig.robot.joint_limits.T, (2, 5)):
+            rig.send(JointTrajectory(rig.robot.joint_names, [2.0], [goal]))
+            for _ in range(20):
+                rig.run(0.1)
+                true = rig.backend.true_joints()
+                rig.step()
+                rows.append((rig.controller.estimator.position - true, rig.controller.uncertainty()))
+        return np.mean(np.square(rows), axis=(0, 2))
+
+    exact = np.sqrt(error_and_sigma(noise=0))
+    worn = np.sqrt(np.mean([error_and_sigma(worn=seed) for seed in range(3)], axis=0))
+    assert worn[0] > 5 * exact[0]
+    assert 0.5 < exact[0] / exact[1] < 2 and 0.5 < worn[0] / worn[1] < 2

@@ -179,7 +179,7 @@ class Controller:
         misfit = self.estimator.update()
         if self.phase is not Phase.ACTIVE or not self.estimator.is_homed:  # slack or unzeroed wires fit no posture
             misfit, self.estimator.residuals[:] = None, 0.0
-        if self.marker.is_in_use and (news := self.marker.update(self.time)):
+        if self.marker.is_in_use and not self.ticks % self.marker.every and (news := self.marker.update(self.time)):
             self.report("warning", news)
         if (fault := self.sensor_fault or contradiction or misfit) and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             self._stop(fault)

@@ -18,6 +18,7 @@ from myoloop.stage import Stage
 class HomingSettings(Settings):
     duration: float = setting(20.0, "s", "Of the search for the posture", 10, 60)
     amplitude: float = setting(0.15, "rad", "Of its moves; at most 15% of a joint's range", 0.02, 0.5)
+    max_drift: float = setting(0.3, "rad", "How far they may edge towards mid-range, to reveal a joint", 0, 1)
     bracing: float = setting(0.15, "", "Share of the greatest tension that steadies the wires meanwhile", 0, 0.4)
     tolerance: float = setting(0.035, "rad", "The search succeeds if it leaves no joint a greater σ", 0.001, 0.5)
     placement_error: float = setting(0.01, "rad", "σ of a joint that is homed by hand", 0, 0.2)
@@ -43,8 +44,8 @@ class Homing(Stage):
         super().__init__()
         self._robot, self._senses, self._motions, self._estimator = robot, senses, motions, estimator
         self._marker, self._stiffness, self._setpoints = marker, stiffness.posture_stiffness, setpoints
-        self._stretches = np.zeros(len(robot.muscles))
-        self._stretch = bind(_stretch, robot.muscles, motions, self._stretches)
+        self._tensions, self._stretches = np.zeros((2, len(robot.muscles)))
+        self._stretch = bind(_stretch, robot.muscles, self._tensions, self._stretches)
         self._stops = np.transpose(robot.layout.coordinates.hard_limits)
         if not is_homed:
             senses.doubt_offsets()
@@ -84,7 +85,7 @@ class Homing(Stage):
 
     def apply(self, offsets: Offsets) -> None:
         """Move all that knows a length over to new offsets, or refuse them."""
-        robot, estimator, change = self._robot, self._estimator, offsets.values - self.offsets
+        robot, estimator, change = self._robot, self._estimator, np.asarray(offsets.values, float) - self.offsets
         if estimator.is_homed and not offsets.is_final:
             raise Refused("the robot is homed already")
         if offsets.is_final:
@@ -95,7 +96,8 @@ class Homing(Stage):
         self._motions["length"] += change
         estimator.relocate(np.asarray(offsets.posture))
         estimator.is_homed, estimator.offset_sigma[:] = offsets.is_final, offsets.sigma
-        self._marker.restart(estimator.position)
+        if offsets.is_final:
+            self._marker.restart(estimator.position)
 
     def hold_spools(self, muscles: Ints) -> None:
         """Give these muscles the setpoints under which they keep their present lengths and tensions."""
@@ -108,9 +110,15 @@ class Homing(Stage):
         """(M,) the l_ref with which Eq. 19 gives those tensions at those lengths."""
         return lengths - np.maximum(tensions - self._robot.min_tension, 0.0) / self._stiffness
 
-    def _fitting(self, posture: Floats) -> Floats:
+    def stretches(self, tensions: Floats) -> Floats:
+        """(M,) n(f)."""
+        self._tensions[:] = tensions
         self._stretch()
-        return self.offsets + self._robot.muscle_lengths(posture) - self._stretches - self._motions["length"]
+        return self._stretches.copy()
+
+    def _fitting(self, posture: Floats) -> Floats:
+        paths = self._motions["length"] + self.stretches(self._motions["steady_tension"])
+        return self.offsets + self._robot.muscle_lengths(posture) - paths
 
     def _middle(self) -> Floats:
         robot = self._robot
@@ -122,6 +130,6 @@ class Homing(Stage):
 
 
 @inner_kernel
-def _stretch(muscles: Records, motions: Records, stretches: Floats) -> None:
+def _stretch(muscles: Records, tensions: Floats, stretches: Floats) -> None:
     for index, muscle in enumerate(muscles):
-        stretches[index] = series_stretch(muscle, motions[index].steady_tension)
+        stretches[index] = series_stretch(muscle, tensions[index])

@@ -18,14 +18,15 @@ from myoloop.stage import Stage, State
 
 MAX_DELAY = 0.5  # s
 _MAX_LEAD = 0.05  # s by which a sender's clock may run ahead
-_SNAPSHOT_TIME = 0.005  # s between the past states that are kept
-_LEAST_INTERVAL = 0.04  # s between the markers that are used: closer ones share their errors
+_PERIOD = 0.005  # s between updates, over which d changes by no more than a length's noise
+_LEAST_INTERVAL = 0.042  # s between the markers that are used: closer ones share their errors
 _GATE = 21.0  # χ² of three coordinates, which one good marker in 10,000 exceeds
 _AGREEMENT = 7.0  # σ of the noise, by which two markers in a row may differ in what they say of the estimate
 _POSTURE_SIGMA = 0.3  # rad: next to nothing is assumed of the estimate's error
 _UNMODELLED_TRAVEL = 0.03  # m of wire, over which the part of its error that has no model changes
 _MEMORY = 3600.0  # s, over which a body changes
-_SLIP = 0.003  # m by which any wire may have slipped, when markers keep disagreeing
+_SLIP_PER_MISS = 0.1  # a moment arm over a limb's length: how far a wire may have slipped, if markers keep missing
+_LONGEST_GAP = 0.2  # s between two markers that counts towards `patience`
 _EASING_TIME = 0.1  # s
 _PLAY = 1e-4  # m
 
@@ -51,6 +52,7 @@ class MarkerCorrection(Stage):
 
     Attributes:
         is_in_use: whether a marker has come. Until one does, this stage costs nothing.
+        every: the ticks between its updates.
         status: one row, with the markers `used` and `rejected`, the time `last_used`, and the last one's `miss` in m.
     """
 
@@ -61,18 +63,20 @@ class MarkerCorrection(Stage):
     def __init__(self, robot: Robot, sensed: Records, estimator: JointEstimator, dt: float) -> None:
         super().__init__()
         self._robot, self._estimator, layout = robot, estimator, robot.layout
+        self.every = max(1, round(_PERIOD / dt))
+        self._period = dt = self.every * dt
         self._muscles = muscles = _muscles_moving_the_tip(robot)
         self._joints = np.unique(layout.columns[np.isin(layout.rows, muscles)])
         self._terms = terms = error_terms(robot, muscles)
         self._filter = SequentialFilter(len(self._joints) + len(terms), len(muscles) + len(self._joints) + 3, dt)
         self._wires = records(len(muscles), "stretch drag length travel error change")
-        snapshots = math.ceil(MAX_DELAY / _SNAPSHOT_TIME) + 2
+        snapshots = math.ceil(MAX_DELAY / dt) + 2
         self._history = records(snapshots * len(muscles), "path stretch drag variance").reshape(snapshots, len(muscles))
         self._past_joints = np.zeros((snapshots, 1 + 2 * len(robot.joints)))  # the time, θ and θ̇
         self._values, self._past_values, self._applied, self._learned = np.zeros((4, len(terms)))
         self._seen, self._miss = np.zeros(4), np.zeros(3)  # the newest marker and its time
         self.status = records(
-            1, "last_begun last_used doubted_since miss", used=int, rejected=int, snapshot=int, waiting=bool, busy=bool
+            1, "last_begun interval last_used doubt miss", used=int, rejected=int, snapshot=int, waiting=bool, busy=bool
         )
         self._past, self._past_wires = robot.new_geometry(), self._history[0].copy()
         self._evaluate = bind(evaluate, terms, self._wires, self._values, *paths_of(estimator.geometry))
@@ -91,14 +95,16 @@ class MarkerCorrection(Stage):
     def restart(self, zeroed_at: Floats) -> None:
         """Forget all that was learned. The model's lengths are right in that posture."""
         self.is_in_use, self.status[:], self._wires[:] = False, 0, 0
-        self._applied[:] = self._learned[:] = self._filter.mean[:] = self._terms["zero"] = 0.0
+        self._applied[:] = self._learned[:] = self._terms["zero"] = 0.0
         self._past_joints[:, 0] = self.status["last_used"] = self.status["last_begun"] = -np.inf
-        self._miss[:] = self.status["doubted_since"] = np.inf
+        self._miss[:] = np.inf
         self._past.update(zeroed_at)
         self._past_wires[:] = 0
         self._evaluate_past()
         self._terms["zero"] = self._past_values * (self._terms["cause"] >= Cause.RADIUS)
-        self._widen(np.linalg.norm(self._past.dense_jacobian()[self._muscles] * self._estimator.offset_sigma, axis=1))
+        self._start_afresh(
+            np.linalg.norm(self._past.dense_jacobian()[self._muscles] * self._estimator.offset_sigma, axis=1)
+        )
 
     def check(self, position: ArrayLike) -> Floats:
         """Return a copy of a marker's position, or refuse it."""
@@ -119,7 +125,7 @@ class MarkerCorrection(Stage):
         self._seen[:3], self._seen[3], self.status["waiting"], self.is_in_use = position, min(time, now), True, True
 
     def update(self, now: float) -> str | None:
-        """Refresh the estimator's `length_errors`, and do one tick's share of learning. Return any news."""
+        """Refresh the estimator's `length_errors`, and do a share of learning. Return any news."""
         has_work = self._follow(now)
         self._evaluate()
         self._ease()
@@ -128,7 +134,9 @@ class MarkerCorrection(Stage):
         if not self.status["busy"][0]:
             self._begin(now)
         elif self._filter.advance():
-            return self._judge(now) if self._filter.is_paused else self._finish()
+            if self._filter.is_paused:
+                return self._judge(now)
+            self._learned[:], self.status["busy"] = self._filter.mean[len(self._joints) :], False
         return None
 
     def joint_variance(self) -> Floats:
@@ -160,7 +168,7 @@ class MarkerCorrection(Stage):
         """Write down the equations of the waiting marker."""
         robot, status, joints, terms, past = self._robot, self.status[0], self._joints, self._terms, self._past
         status["waiting"], snapshot = False, np.abs(self._past_joints[:, 0] - self._seen[3]).argmin()
-        if abs(since := self._seen[3] - self._past_joints[snapshot, 0]) > 2 * _SNAPSHOT_TIME:
+        if abs(since := self._seen[3] - self._past_joints[snapshot, 0]) > self._period:
             return  # it was seen before the first marker came, so nothing was kept of that moment
         posture, velocity = self._past_joints[snapshot, 1:].reshape(2, -1)
         wires, first, count = self._past_wires, len(joints), len(self._muscles)
@@ -169,7 +177,8 @@ class MarkerCorrection(Stage):
         self._evaluate_past()
 
         travel = self._wires["travel"][terms["row"]] * (terms["cause"] == Cause.UNMODELLED)
-        kept = np.exp(-travel / _UNMODELLED_TRAVEL - min(now - status["last_begun"], 10.0) / _MEMORY)
+        status["interval"] = min(now - status["last_begun"], _MEMORY)
+        kept = np.exp(-travel / _UNMODELLED_TRAVEL - status["interval"] / _MEMORY)
         self._filter.forget(
             np.append(np.zeros(first), kept), np.append(np.full(first, _POSTURE_SIGMA), np.ones_like(kept))
         )
@@ -193,26 +202,21 @@ class MarkerCorrection(Stage):
         agrees, is_near = np.linalg.norm(miss - self._miss) < leeway, status["miss"] < settings["max_error"]
         self._miss[:] = miss
         if is_near and (agrees or status["miss"] < leeway) and miss @ np.linalg.solve(covariance, miss) < _GATE:
-            status["used"], status["last_used"], status["doubted_since"] = status["used"] + 1, now, np.inf
+            status["used"], status["last_used"], status["doubt"] = status["used"] + 1, now, 0.0
             self._filter.resume()
             return None
         status["rejected"], status["busy"] = status["rejected"] + 1, False
-        # A stray among markers that agree with each other does not restart their wait.
-        status["doubted_since"] = min(status["doubted_since"], now) if is_near and agrees else status["doubted_since"]
-        if not (is_near and agrees and now - status["doubted_since"] > settings["patience"]):
+        status["doubt"] += (is_near and agrees) * min(status["interval"], _LONGEST_GAP)
+        if status["doubt"] < settings["patience"]:
             return None
-        status["doubted_since"] = np.inf
-        self._widen(np.full(len(self._muscles), _SLIP))
+        self._start_afresh(np.full(len(self._muscles), _SLIP_PER_MISS * status["miss"]))
         return f"markers keep lying {1000 * status['miss']:.0f} mm from the estimate: learning the body afresh"
 
-    def _finish(self) -> None:
-        self._learned[:], self.status["busy"] = self._filter.mean[len(self._joints) :], False
-
-    def _widen(self, slips: Floats) -> None:
-        """Return to the first uncertainty, with each muscle's zero also in doubt by that many m."""
+    def _start_afresh(self, slips: Floats) -> None:
+        """Return the filter to its prior, with each muscle's zero also in doubt by that many m."""
         terms = self._terms
         variances = 1 + (terms["cause"] == Cause.OFFSET) * (slips[terms["row"]] / terms["sigma"]) ** 2
-        self._filter.covariance[:] = 0.0
+        self._filter.mean[:] = self._filter.covariance[:] = self.status["doubt"] = 0.0
         np.fill_diagonal(self._filter.covariance, np.append(np.zeros(len(self._joints)), variances))
 
 
@@ -222,7 +226,7 @@ def _muscles_moving_the_tip(robot: Robot) -> Ints:
     model, layout, turns = robot.model, robot.layout, np.zeros((2, 3, robot.model.nv))
     mujoco.mj_jacSite(model, robot.posed(robot.home).data, *turns, robot.end_effector)
     entries = layout.coordinates.entries
-    joints = entries["coordinate"][turns.any(axis=(0, 1))[entries["dof"]]]
+    joints = entries["coordinate"][np.isin(entries["dof"], turns.nonzero()[-1])]
     return np.unique(layout.rows[np.isin(layout.columns, joints)])
 
 
@@ -243,7 +247,7 @@ def _follow(
     statuses: Records,
     now: float,
 ) -> bool:
-    """Track the wires, and keep a snapshot when one is due. Return whether there is learning to do."""
+    """Track the wires, and keep a snapshot. Return whether there is learning to do."""
     status = statuses[0]
     for row, muscle in enumerate(muscles):
         wire, seen = wires[row], sensed[muscle]
@@ -255,18 +259,17 @@ def _follow(
         if constants[muscle].actuator == Actuator.WINCH:
             wire.drag = guide_drag(wire.drag, travel)
 
-    if now >= past_joints[status.snapshot, 0] + _SNAPSHOT_TIME - 1e-9:
-        status.snapshot = (status.snapshot + 1) % len(past_joints)
-        past_joints[status.snapshot, 0] = now
-        for joint in range(len(posture)):
-            past_joints[status.snapshot, 1 + joint] = posture[joint]
-            past_joints[status.snapshot, 1 + len(posture) + joint] = velocity[joint]
-        for row, muscle in enumerate(muscles):
-            past, seen = history[status.snapshot, row], sensed[muscle]
-            past.path, past.stretch, past.drag = seen.length + seen.stretch, seen.stretch, wires[row].drag
-            for entry in range(row_start[muscle], row_start[muscle + 1]):
-                past.path += seen.age * jacobian[entry] * velocity[columns[entry]]
-            past.variance = 1.0 / weights[muscle]
+    status.snapshot = (status.snapshot + 1) % len(past_joints)
+    past_joints[status.snapshot, 0] = now
+    for joint in range(len(posture)):
+        past_joints[status.snapshot, 1 + joint] = posture[joint]
+        past_joints[status.snapshot, 1 + len(posture) + joint] = velocity[joint]
+    for row, muscle in enumerate(muscles):
+        past, seen = history[status.snapshot, row], sensed[muscle]
+        past.path, past.stretch, past.drag = seen.length + seen.stretch, seen.stretch, wires[row].drag
+        for entry in range(row_start[muscle], row_start[muscle + 1]):
+            past.path += seen.age * jacobian[entry] * velocity[columns[entry]]
+        past.variance = 1.0 / weights[muscle]
     return status.busy or (status.waiting and now >= status.last_begun + _LEAST_INTERVAL)
 
 

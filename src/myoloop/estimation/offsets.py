@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from myoloop.body.robot import Robot
-from myoloop.jit import Floats
+from myoloop.jit import Bools, Floats
 
 Result = TypeVar("Result")
 Pieces = Generator[None, None, Result]  # long work, which yields whenever it has done a tick's share
@@ -18,6 +18,16 @@ _MOST_STEPS = 10
 _LONGEST_STEP = 0.4  # rad
 _SETTLED = 1e-3  # rad
 _STOP_GIVE = 0.02  # rad
+_IDEAL_NOISE = 3e-6  # m, in the mean of a pause
+
+
+def do_piece(pieces: Pieces[Result]) -> Result | None:
+    """Do the next piece. Return the result if that was the last."""
+    try:
+        next(pieces)
+    except StopIteration as done:
+        return done.value
+    return None
 
 
 class Pause(NamedTuple):
@@ -48,6 +58,17 @@ class OffsetFitter:
         self._stops = np.transpose(robot.layout.coordinates.hard_limits)
         self._encoder_weights = robot.joints["encoder"] / robot.sensors.encoder_noise**2
 
+    def hidden_joints(self) -> Bools:
+        """(N,) the joints that would stay vague even after ideal pauses all over the range."""
+        robot, (lower, upper) = self._robot, self._robot.joint_limits.T
+        postures = np.random.default_rng(0).uniform(lower, upper, (20, len(lower)))
+        weights = np.full(len(robot.muscles), _IDEAL_NOISE**-2)
+        pauses = [Pause(robot.muscle_lengths(posture), weights, posture) for posture in postures]
+        pieces = self._step(pauses, Fit(np.zeros(len(robot.muscles)), postures, self._spread, 0.0))
+        while (fit := do_piece(pieces)) is None:
+            pass
+        return fit.sigma > self._spread / 4
+
     def best(self, pauses: Sequence[Pause], guesses: Sequence[Floats]) -> Pieces[Fit]:
         """Fit from each guess at the last posture. The best fit's σ also covers the others that fit almost as well."""
         fits = []
@@ -55,7 +76,7 @@ class OffsetFitter:
             self._geometry.update(guess)
             offsets, postures = self._geometry.lengths - pauses[-1].paths, np.tile(guess, (len(pauses), 1))
             # While all the postures are alike they say nothing of the offsets, so at first only they move.
-            fit = yield from self.step(pauses, Fit(offsets, postures, self._spread, np.inf), moves_offsets=False)
+            fit = yield from self._step(pauses, Fit(offsets, postures, self._spread, np.inf), moves_offsets=False)
             fits.append((yield from self._settle(pauses, fit, 1.0)))
         best = min(fits, key=lambda fit: fit.misfit)
         inflation = self._inflation(pauses, best.misfit)
@@ -64,7 +85,7 @@ class OffsetFitter:
         apart = np.array([fit.postures[-1] - best.postures[-1] for fit in fits])
         return best._replace(sigma=np.maximum(best.sigma, np.sqrt(odds @ apart**2 / odds.sum())))
 
-    def step(
+    def _step(
         self, pauses: Sequence[Pause], fit: Fit, inflation: float = 1.0, moves_offsets: bool = True
     ) -> Pieces[Fit]:
         """One step from a fit, with the noise's variance taken to be `inflation` times as great."""
@@ -95,7 +116,7 @@ class OffsetFitter:
 
     def _settle(self, pauses: Sequence[Pause], fit: Fit, inflation: float) -> Pieces[Fit]:
         for _ in range(_MOST_STEPS):
-            before, fit = fit, (yield from self.step(pauses, fit, inflation))
+            before, fit = fit, (yield from self._step(pauses, fit, inflation))
             is_still = (np.abs(fit.postures - before.postures) < _SETTLED + 0.3 * fit.sigma).all()
             if is_still and abs(before.misfit - fit.misfit) < 0.02 * fit.misfit:
                 break

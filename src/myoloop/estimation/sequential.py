@@ -24,10 +24,10 @@ class SequentialFilter:
         self.state = {
             name: getattr(self, name) for name in ("mean", "covariance", "rows", "values", "variances", "_span")
         }
-        per_tick = max(1, int(_ENTRIES_PER_SECOND * dt / max(size, 1) ** 2))
+        at_once = max(1, int(_ENTRIES_PER_SECOND * dt / max(size, 1) ** 2))
         self._forget = bind(_forget, self._kept, self._sigmas, self.mean, self.covariance)
         self._advance = bind(
-            _advance, self.rows, self.values, self.variances, per_tick, self._span, self.mean, self.covariance,
+            _advance, self.rows, self.values, self.variances, at_once, self._span, self.mean, self.covariance,
             np.zeros(size),
         )  # fmt: skip
 
@@ -47,7 +47,7 @@ class SequentialFilter:
         self._span[1] = len(self.rows)
 
     def advance(self) -> bool:
-        """Take in one tick's share of the rows. Return whether it has reached the pause, or the end."""
+        """Take in dt's share of the rows. Return whether it has reached the pause, or the end."""
         return self._advance()
 
     def surprise(self) -> tuple[Floats, Floats]:

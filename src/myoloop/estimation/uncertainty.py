@@ -25,7 +25,7 @@ def joint_variance(robot: Robot, senses: Senses, estimator: JointEstimator) -> F
     spare = max(is_taut.sum() - by_muscles[is_seen].sum(), 0.0)
 
     def per_joint(values: Floats) -> Floats:
-        return np.bincount(layout.columns, values[layout.rows], len(resolved))
+        return np.bincount(layout.columns, values[layout.rows], len(resolved)).astype(float)
 
     squares, muscles = weights * estimator.misfits**2, per_joint(is_taut.astype(float))
     pooled = (squares.sum() + _STATED_FREEDOM) / (spare + _STATED_FREEDOM)

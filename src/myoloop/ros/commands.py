@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PointStamped
+from geometry_msgs.msg import PointStamped, PoseStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from trajectory_msgs import msg as trajectory_msgs
@@ -12,7 +12,7 @@ from trajectory_msgs import msg as trajectory_msgs
 from myoloop.body.robot import JointDrive
 from myoloop.control.checks import indices
 from myoloop.control.controller import Controller
-from myoloop.control.inputs import JointTrajectory, Lengths, MuscleCommand, TargetPoint, Twitch
+from myoloop.control.inputs import JointTrajectory, Lengths, Marker, MuscleCommand, TargetPoint, Twitch
 from myoloop.control.waypoints import MAX_LEAD
 from myoloop.errors import Refused, unknown
 from myoloop.ros.messages import to_seconds
@@ -43,9 +43,13 @@ class Translator:
 
     def target(self, message: PointStamped) -> TargetPoint:
         self._start(message.header)
-        if message.header.frame_id not in ("", self._frame):
-            raise Refused(unknown("frame", message.header.frame_id, [self._frame]))
+        self._require_base_frame(message.header)
         return TargetPoint([message.point.x, message.point.y, message.point.z], source=JOINT_SOURCE)
+
+    def marker(self, message: PointStamped | PoseStamped) -> Marker:
+        self._require_base_frame(message.header)
+        point = message.pose.position if isinstance(message, PoseStamped) else message.point
+        return Marker([point.x, point.y, point.z], self._start(message.header))
 
     def muscles(self, kind: type[MuscleCommand], default_source: str, message: JointState) -> MuscleCommand:
         self._start(message.header)
@@ -63,6 +67,10 @@ class Translator:
         if message.position or message.velocity:
             raise Refused("give the strengths in `effort`, and leave `position` and `velocity` empty")
         return Twitch(message.name, message.effort or 1.0, message.header.frame_id or JOINT_SOURCE)
+
+    def _require_base_frame(self, header: Header) -> None:
+        if header.frame_id not in ("", self._frame):
+            raise Refused(unknown("frame", header.frame_id, [self._frame]))
 
     def _start(self, header: Header) -> float | None:
         stamp, now = to_seconds(header.stamp), self._controller.time

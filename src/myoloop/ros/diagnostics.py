@@ -10,8 +10,9 @@ from myoloop.body.robot import Actuator
 from myoloop.control.controller import Controller, Phase
 from myoloop.control.supervisor import Limit
 from myoloop.jit import Bools
+from myoloop.loop import Loop
 from myoloop.reflexes.situations import Situation
-from myoloop.ros.runtime import Runtime
+from myoloop.ros.runtime import Refusal, Runtime
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
@@ -79,10 +80,28 @@ def limits(controller: Controller) -> Finding:
     return Finding("limits", OK, "none acts", held)
 
 
-def joints(controller: Controller) -> Finding:
-    if unknown := listed(controller.robot.joint_names, ~controller.estimator.known()):
-        return Finding("joints", WARN, f"unknown: {unknown}", {"unknown": unknown})
-    return Finding("joints", OK, "all are known", {"unknown": ""})
+def joints(loop: Loop) -> Finding:
+    estimator, search = loop.controller.estimator, loop.search
+    unknown = listed(loop.robot.joint_names, ~estimator.known())
+    values = {"unknown": unknown, "homed": estimator.is_homed}
+    if search.is_running:
+        return Finding("joints", WARN, "finding the posture", values)
+    if not estimator.is_homed:
+        return Finding("joints", WARN, f"not homed: {search.failure or 'call find_posture or home'}", values)
+    return Finding("joints", WARN if unknown else OK, f"unknown: {unknown}" if unknown else "all are known", values)
+
+
+def marker(controller: Controller, refusal: Refusal | None) -> Finding:
+    status = controller.marker.status[0]
+    values = {"used": status["used"], "rejected": status["rejected"], "miss_m": float(status["miss"])}
+    values["last_refusal"] = refusal.text if refusal else ""
+    if refusal and controller.time - refusal.time < _RECENT:
+        return Finding("marker", WARN, refusal.text, values)
+    if not controller.marker.is_in_use:
+        return Finding("marker", OK, "none has come", values)
+    if controller.time - status["last_used"] > _RECENT:
+        return Finding("marker", WARN, "none used lately: it is hidden, or rejected", values)
+    return Finding("marker", OK, "in use", values)
 
 
 def torque(controller: Controller) -> Finding:
