@@ -123,22 +123,22 @@ def test_good_markers_are_believed_again_after_wrong_ones_have_misled_it():
 def test_it_recovers_from_a_wire_that_has_slipped():
     rig = bent()
     watch(rig, 2)
-    for _ in range(10):
-        rig.backend.actuators["zero"][rig.robot.muscle_names.index("brachialis")] += 0.001
-        rig.run(0.02)
+    for _ in range(500):
+        rig.backend.actuators["zero"][rig.robot.muscle_names.index("brachialis")] += 2e-5
+        rig.step()
     assert hand_error(rig) > 0.015
     watch(rig, 5)
-    assert hand_error(rig) < 0.004
+    assert hand_error(rig) < 0.004 and not rig.controller.stop_reason
 
 
 def test_a_stuck_encoder_still_stops_the_robot():
     rig = bent()
     watch(rig, 1)
-    stuck = rig.readings.muscles["length"][10]
-    rig.backend.tamper = lambda readings: readings.muscles["length"].__setitem__(10, stuck)
+    stuck = rig.readings.muscles["length"][11]
+    rig.backend.tamper = lambda readings: readings.muscles["length"].__setitem__(11, stuck)
     rig.send(JointTrajectory.to({"elbow": 0.2}, 4.0))
     watch(rig, 4)
-    assert rig.controller.stop_reason
+    assert "from what the others imply" in rig.controller.stop_reason
 
 
 def test_a_flood_of_markers_fills_neither_the_queue_nor_the_events():

@@ -111,7 +111,7 @@ class PostureSearch:
         self._fitting = self._fitter.best(pauses, self._guesses(random))
         start = yield from self._posture_in(pauses[0])
         yield from probe.move(start, 2 * amplitude, 0.0)
-        yield from probe.move(start, 2 * amplitude, 0.0)
+        yield from probe.pause()
         while self._fitting or not (fit := self._fit):
             yield from probe.hold()
         vague = self._names(~(fit.sigma <= settings["tolerance"]))
