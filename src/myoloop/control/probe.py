@@ -16,7 +16,6 @@ from myoloop.settings import as_record
 SOURCE = "posture_search"
 _MOVE_TIME, _SETTLE_TIME, _PAUSE_TIME = 0.6, 0.1, 0.4  # s
 _COMMAND_TIME = 0.01  # s
-_STRONGEST = 0.7  # of the greatest tension
 
 
 class Probe:
@@ -41,7 +40,7 @@ class Probe:
     def move(self, goal: Floats, longest: Floats, bracing: float | None) -> Iterator[None]:
         """Go towards `goal` by changes from the present lengths and torque, which stay small if the estimate is wrong.
 
-        `bracing` is the least share of its greatest tension that each muscle ends with. None keeps the tensions.
+        `bracing` is the share of its greatest tension that each muscle should end near. None keeps the tensions.
         """
         homing, robot = self._homing, self._robot
         here, tensions = self._controller.estimator.position.copy(), self._motions["steady_tension"].copy()
@@ -52,10 +51,14 @@ class Probe:
         yield
         self._torque[:] = surplus + self._pose(here + np.clip(goal - here, -longest, longest))
         if bracing is not None:
-            self._allocator.lower[:] = np.maximum(robot.min_tension, bracing * robot.max_tension)
-            self._allocator.upper[:] = np.maximum(self._allocator.lower, _STRONGEST * robot.max_tension)
+            braced, allocator = bracing * robot.max_tension, self._allocator  # it solves for f − braced
+            self._torque += self._geometry.dense_jacobian().T @ braced
+            allocator.lower[:], allocator.upper[:] = (
+                robot.min_tension - braced,
+                robot.muscles["working_tension"] - braced,
+            )
             self._allocate()
-            tensions = self._allocator.tension.copy()
+            tensions = allocator.tension + braced
         first = self._wanted
         last = homing.resting_lengths(lengths + self._geometry.lengths - homing.stretches(tensions), tensions)
         yield
