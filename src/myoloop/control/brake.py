@@ -45,6 +45,10 @@ class Brake(Stage):
         held["slowing"] = np.abs(held["velocity"]) / self.tuning["stop_time"][0]
         self._clock[:] = 0
 
+    def shift(self, change: Floats) -> None:
+        """The lengths have new offsets; the spools are to stay where they are."""
+        self._muscles["length"] += change
+
     def update(self, sensed: Records, motions: Records, bandwidth: float, is_lowering: bool, forces: Floats) -> bool:
         """Fill the forces. Return whether lowering is over."""
         return _hold(
