@@ -352,10 +352,8 @@ class Controller:
             raise Refused(f"the robot is {self.phase.value}; try again in a moment")
         if self.phase is Phase.ACTIVE and self.estimator.is_homed:
             raise Refused("the robot is homed already; to home it anew, stop it first")
-        self.homing.apply(offsets)
-        if self.phase is Phase.STOPPED:
-            self.brake.engage(self.motion.muscles)
-        elif self.phase is Phase.ACTIVE:
+        self.brake.shift(self.homing.apply(offsets))
+        if self.phase is Phase.ACTIVE:
             self.stiffness.start_from(self.motion.muscles)
             self.reference.motion[0] = self.estimator.position
             self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))

@@ -83,8 +83,8 @@ class Homing(Stage):
         if not self._estimator.is_homed:
             self.apply(Offsets(self._fitting(self._middle()), self._middle(), self._ignorance(), is_final=False))
 
-    def apply(self, offsets: Offsets) -> None:
-        """Move all that knows a length over to new offsets, or refuse them."""
+    def apply(self, offsets: Offsets) -> Floats:
+        """Move all that knows a length over to new offsets, or refuse them. Return their change."""
         robot, estimator, change = self._robot, self._estimator, np.asarray(offsets.values, float) - self.offsets
         if estimator.is_homed and not offsets.is_final:
             raise Refused("the robot is homed already")
@@ -98,6 +98,7 @@ class Homing(Stage):
         estimator.is_homed, estimator.offset_sigma[:] = offsets.is_final, offsets.sigma
         if offsets.is_final:
             self._marker.restart(estimator.position)
+        return change
 
     def hold_spools(self, muscles: Ints) -> None:
         """Give these muscles the setpoints under which they keep their present lengths and tensions."""
