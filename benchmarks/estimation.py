@@ -8,6 +8,7 @@ Marker: worn bodies make 20 random moves of 2 s across the range, with a marker 
 are 3 to 30 cm off. The error is the RMS distance from the estimated hand to the true one, from the very first move.
 
 Uncertainty: the RMS error over the RMS σ that is published, and the share of errors within 2σ (95% if Gaussian).
+The first, blind seconds dominate a start-up's RMS, so its last 10 s are also given alone.
 """
 
 from typing import NamedTuple
@@ -93,7 +94,7 @@ def rms(values):
 
 
 def calibration(runs):
-    """The RMS error and σ in degrees, the RMS of their ratio, and the % of errors within 2σ."""
+    """The RMS error and σ in degrees, their ratio, and the % of errors within 2σ."""
     errors, sigma = np.vstack([run.estimated - run.true for run in runs]), np.vstack([run.sigma for run in runs])
     covered = 100 * float(np.mean(np.abs(errors) < 2 * sigma))
     return np.degrees(rms(errors)), np.degrees(rms(sigma)), rms(errors) / rms(sigma), covered
@@ -151,6 +152,7 @@ def main():
     results |= dict(zip(("hand_error_mm", "marker_hand_error_mm"), hands.mean(axis=1), strict=True))
     results |= dict(zip(("tracking_deg", "marker_tracking_deg"), tracking.mean(axis=1), strict=True))
 
+    runs["start_up_late"] = [Run(*(rows[len(rows) // 2 :] for rows in run)) for run in runs["start_up"]]
     scores = {name: calibration(group) for name, group in runs.items()}
     print_table(
         "Uncertainty", ["case", "error, °", "σ, °", "ratio", "within 2σ, %"], [(k, *v) for k, v in scores.items()]

@@ -17,6 +17,7 @@ _LAST_FIT_TIME = 2.0  # s
 _PIECE_TIME = 1e-3  # s of the robot's time for each piece of a fit
 _BLIND_MOVES = 4  # before the first fit. Until it is ready, moves are half as large, and not braced
 _GUESSES = 6
+_HOPELESS = 1e3  # a fit's inflation, beyond which the model is at fault and wider moves would not help
 _ADVICE = "put the robot in its home posture, and home it"
 
 
@@ -59,7 +60,7 @@ class PostureSearch:
             return
         try:
             if controller.phase is not Phase.ACTIVE or any(isinstance(given, Reset) for given in controller.applied):
-                raise Refused("the search was interrupted")
+                raise Refused("the search was interrupted, and can be begun again")
             next(self._steps)
             for _ in range(max(1, round(controller.dt / _PIECE_TIME))):
                 if self._fitting and (fit := do_piece(self._fitting)):
@@ -102,7 +103,8 @@ class PostureSearch:
             signs = -signs if move % 2 else random.choice([-1.0, 1.0], len(lower))
             goal = start + signs * amplitude / 2
             if fit:  # where a joint's moment arms are nearly constant, it edges inwards to find some that vary
-                drift = np.minimum(drift + (fit.sigma > settings["tolerance"]) * amplitude / 2, most_drift)
+                edges = (fit.sigma > settings["tolerance"]) & (fit.inflation < _HOPELESS)
+                drift = np.minimum(drift + edges * amplitude / 2, most_drift)
                 centre = start + np.clip((lower + upper) / 2 - start, -drift, drift)
                 goal = np.clip(centre, lower + amplitude, upper - amplitude) + signs * amplitude
             yield from probe.move(goal, 2 * amplitude, settings["bracing"] if fit else None)

@@ -43,6 +43,7 @@ class Fit(NamedTuple):
     postures: Floats  # (K, N) θ in each pause
     sigma: Floats  # (N,) of the last posture
     misfit: float  # χ²
+    inflation: float = 1.0  # of the noise's variance, to cover the model's error
 
 
 class OffsetFitter:
@@ -112,7 +113,7 @@ class OffsetFitter:
         change, variance = solved[:, 0], np.abs(np.sum(gains[-1].T * solved[:, 1:], axis=0))
         moves = np.array([shift + gain @ change for shift, gain in zip(shifts, gains, strict=True)])
         share = min(1.0, _LONGEST_STEP / max(np.abs(moves).max(), 1e-12)) if moves_offsets else 1.0
-        return Fit(fit.offsets + share * change, fit.postures + share * moves, np.sqrt(variance), misfit)
+        return Fit(fit.offsets + share * change, fit.postures + share * moves, np.sqrt(variance), misfit, inflation)
 
     def _settle(self, pauses: Sequence[Pause], fit: Fit, inflation: float) -> Pieces[Fit]:
         for _ in range(_MOST_STEPS):
