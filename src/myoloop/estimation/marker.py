@@ -149,9 +149,14 @@ class MarkerCorrection(Stage):
         others = self._robot.joints["encoder"][joints] / self._robot.sensors.encoder_noise**2 + _POSTURE_SIGMA**-2
         effects = np.linalg.solve(weighted @ jacobian + np.diag(others), weighted)[:, terms["row"]] * self._values
         covariance = self._filter.covariance[len(joints) :, len(joints) :]
-        # The terms that have been measured show how worn this body is, beside what was assumed (MacKay, 1992).
-        wear = self._learned @ self._learned / max(np.sum(1 - np.minimum(covariance.diagonal(), 1)), 1.0)
-        variance[joints] = wear * np.sum(effects @ covariance * effects, axis=1)
+        # How worn this body is, beside what was assumed, follows from E‖w‖² = wear·tr (I − P)² + tr (P − P²).
+        trace, squares = covariance.trace(), np.einsum("ij,ij->", covariance, covariance)
+        measured = max(len(terms) - 2 * trace + squares, 1.0)
+        wear = max(self._learned @ self._learned - trace + squares, 0.0) / measured
+        spread = effects @ covariance
+        total = np.sum(spread * effects, axis=1)
+        from_prior = np.minimum(np.sum(spread**2, axis=1), total)  # the rest is the markers' noise
+        variance[joints] = total + (wear - 1) * from_prior
         return variance
 
     def save(self) -> State:
