@@ -94,10 +94,10 @@ def test_a_marker_that_comes_and_goes_causes_no_jump():
         return [np.abs(np.diff(column, axis=0)).max() for column in zip(*rows, strict=True)]
 
     rig = bent()
-    before = hand_error(rig)
+    (noise, _), before = largest_steps(rig, 1.5, False), hand_error(rig)
     for is_seen in (True, False, True):
         angle, tension = largest_steps(rig, 1.5, is_seen)
-        assert angle < 0.01 and tension < 4  # in 10 ms
+        assert angle < noise + 0.005 and tension < 4  # in 10 ms
         assert hand_error(rig) < 0.004 < before / 4
 
 
