@@ -34,8 +34,8 @@ class Tampered(myoloop.MujocoSimulator):
 
 
 class Rig(myoloop.Loop):
-    def __init__(self, model="arm", **options):
-        super().__init__(Tampered(robot(model) if isinstance(model, str) else model, **options))
+    def __init__(self, model="arm", reflexes=(), **options):
+        super().__init__(Tampered(robot(model) if isinstance(model, str) else model, **options), reflexes)
 
     def move(self, seconds=1.0, **goal):
         self.send(myoloop.JointTrajectory.to(goal, seconds))

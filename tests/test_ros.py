@@ -340,3 +340,20 @@ def test_shutting_a_node_down_ends_the_graph():
         assert rig.client.statuses["temperatures"].message == "no motors"
         assert rig.transition("estimator", label="shutdown")
         assert rig.client.process.wait(60) == 0
+
+
+def test_reflexes_are_switched_and_watched_over_ros():
+    with rig_of("arm") as rig:
+        assert [result.successful for result in rig.set("stiffness_controller", ("reflexes.mode", "quick"))] == [False]
+        assert rig.set("stiffness_controller", ("reflexes.mode", "precise"))[0].successful
+        rig.run_until(lambda: "biceps" in rig.client.diagnostic("reflexes")["precise"])
+
+        effects = rig.client.record(JointState, "reflexes/stretch")
+        rig.accepted("muscle_commands/twitch", JointState(name=["biceps"], effort=[0.5]))
+        rig.run(0.2)
+        deepest = np.min([effect.position for effect in effects], axis=0)
+        assert -0.0075 < deepest[effects[-1].name.index("biceps")] == deepest.sum() < -0.002
+
+        assert rig.set("stretch_reflex", ("stretch.when", "never"))[0].successful
+        rig.run(0.05)
+        assert "switched off" in rig.refusal("muscle_commands/twitch", JointState(name=["biceps"]))

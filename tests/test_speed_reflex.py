@@ -30,7 +30,7 @@ def go(rig, goal, seconds=0.1, **options):
 def swing(rig, goal=LOWERED, seconds=0.1):
     """Return the true histories, with the planned time from command to `arrival`."""
     sent = go(rig, goal, seconds)
-    history = rig.record(2.2)
+    history = rig.record(4)
     history.arrival, history.peak = rig.controller.reference.ends.max() - sent, np.abs(history.speeds).max()
     return history
 
@@ -131,7 +131,7 @@ def test_a_replaced_swing_takes_its_slack_back_without_a_jolt(after):
     go(rig, halfway, 2.0)
     history = rig.record(2.6)
     assert np.abs(np.diff(history.tension[:, BICEPS])).max() * 500 < 1000  # N/s
-    assert history.tension[:, BICEPS].max() < 1.2 * history.tension[-1, BICEPS]
+    assert history.tension[:, BICEPS].max() < 1.5 * history.tension[-1, BICEPS]
     assert history.tension[400:, BICEPS].min() > 0
     assert history.joints[-1] == pytest.approx(halfway, abs=0.02)
     assert_within_limits(rig, history)

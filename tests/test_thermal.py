@@ -19,7 +19,8 @@ def bench(count, dt, **changes):
     """Many motors of one kind, with the stage that watches them and the readings that it takes."""
     model = robot("pendulum.yaml")
     model = with_winches(dataclasses.replace(model, muscles=model.muscles[[0] * count]), **changes)
-    sensed = records(count, "current temperature")
+    sensed = records(count, "current temperature", is_sound=bool)
+    sensed["is_sound"] = True
     return model.muscles, Temperature(model, sensed, dt), sensed
 
 
@@ -156,3 +157,12 @@ def test_a_restored_controller_gives_the_same_currents_while_it_binds():
         expected = twin.tick(rig.backend.read()).muscles
         rig.step()
         assert (rig.controller.drive.muscles == expected).all()
+
+
+def test_a_stopped_robot_whose_housing_sensor_has_failed_does_not_overheat():
+    rig = Rig("pendulum.yaml", rate=200)
+    rig.record(1, streaming=Tensions(BOTH, 300))
+    rig.backend.tamper = lambda readings: readings.muscles["temperature"].fill(np.nan)
+    history = rig.record(90)
+    assert rig.controller.phase is Phase.STOPPED
+    assert 70 < history.core.max() < 110

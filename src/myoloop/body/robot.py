@@ -70,6 +70,11 @@ class Robot:
         return self.muscles["max_tension"].copy()
 
     @property
+    def typical_strength(self) -> float:
+        """The median of the muscles' greatest tensions, in N."""
+        return float(np.median(self.max_tension))
+
+    @property
     def base_frame(self) -> str:
         """The frame of end-effector positions: a URDF's root link, or MJCF's `world`."""
         return self.model.body(1).name if self.urdf and '<link name="world"' not in self.urdf else "world"

@@ -122,7 +122,7 @@ class Controller:
         )  # fmt: skip
         view = View(
             robot, dt, sensed, motions, setpoints, adjustments, stiffness.muscles, limited, estimator, self.temperature,
-            reference, self.posture.correction, Limbs(robot),
+            reference, self.posture, Limbs(robot),
         )  # fmt: skip
         self.reflexes = Reflexes(view, reflexes)
         self.brake = Brake(robot, stiffness.mass, dt)

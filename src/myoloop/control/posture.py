@@ -12,6 +12,7 @@ from myoloop.sparse import span
 from myoloop.stage import Stage
 
 _STRETCH_SMOOTHING = 0.01  # s, since the allocation has corners
+_TYPICAL_LOAD = 0.05  # of a muscle's greatest tension
 _ERROR_LAG = 0.1  # s
 _SWING_SIZE = 0.01  # rad between the error and its lagged self, at which the feedback is halved
 _SWING_TIME = 0.7  # s, over which that is averaged
@@ -34,11 +35,12 @@ class Posture(Stage):
     Attributes:
         torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
         correction: (N,) δ.
+        paths: (M,) among others, the `tension` allocated to each muscle, and the `least` that it may have.
     """
 
     name = "posture"
     declaration = PostureSettings
-    saved = ("correction", "_joints", "_paths", "_allocator_state")
+    saved = ("correction", "_joints", "paths", "_allocator_state")
 
     def __init__(
         self,
@@ -60,22 +62,23 @@ class Posture(Stage):
         self.allocator, self._judge = (SparseAllocator(estimator.pattern, *weights) for _ in range(2))
         self._allocator_state = self.allocator.state
         self.torque, self.correction, self._shifted_torque = np.zeros((3, len(robot.joints)))
-        self._paths = records(len(robot.muscles), "length velocity acceleration stretch least thrift pull")
+        self.paths = records(len(robot.muscles), "length velocity acceleration stretch tension least thrift pull")
         self._joints = records(len(robot.joints), "error swing", is_contested=bool)
         allocator = self.allocator
         self._prepare = bind(
             _prepare, self.tuning, robot.muscles, robot.joints, robot.layout.row_start, robot.layout.columns,
             geometry.posture, geometry.lengths, geometry.jacobian, setpoints, adjustments, limited, dt, reference,
-            self.correction, self._joints, self._paths, allocator.lower, allocator.upper,
+            self.correction, self._joints, self.paths, allocator.lower, allocator.upper,
         )  # fmt: skip
         self._shift = bind(
-            _shift, robot.layout.row_start, robot.layout.columns, geometry.jacobian, self._paths, self.torque,
-            self._shifted_torque,
+            _shift, robot.layout.row_start, robot.layout.columns, geometry.jacobian, self.paths,
+            1 / (_TYPICAL_LOAD * robot.max_tension), allocator.compliance.copy(), self.torque, self._shifted_torque,
+            allocator.compliance,
         )  # fmt: skip
         self._allocate = allocator.bound_to(geometry.jacobian, self._shifted_torque)
         self._set = bind(
             _set, robot.muscles, robot.joints, reference, self.correction, allocator.tension, allocator.residual,
-            stiffness, dt, self._paths, setpoints, servos,
+            stiffness, dt, self.paths, setpoints, servos,
         )  # fmt: skip
         self.restart()
 
@@ -87,7 +90,7 @@ class Posture(Stage):
 
     def restart(self) -> None:
         """The reference has jumped, so the change in stretch is no velocity."""
-        self._paths["stretch"] = np.nan
+        self.paths["stretch"] = np.nan
 
     def update(self) -> None:
         self._prepare()
@@ -137,15 +140,32 @@ def _prepare(
 
 
 @inner_kernel
-def _shift(row_start: Ints, columns: Ints, jacobian: Floats, paths: Records, torque: Floats, shifted: Floats) -> None:
-    """Add the pulls to τ. Allocation solves for f + thrift, and so is asked for τ − Gᵀ·thrift."""
+def _shift(
+    row_start: Ints,
+    columns: Ints,
+    jacobian: Floats,
+    paths: Records,
+    per_typical_tension: Floats,
+    plain_compliance: Floats,
+    torque: Floats,
+    shifted: Floats,
+    compliance: Floats,
+) -> None:
+    """Add the pulls to τ. Allocation solves for f + thrift, and so is asked for τ − Gᵀ·thrift.
+
+    Tension is then dearer, so W₂ is raised to match, or allocation would save it by leaving torque unmade.
+    """
     for joint in range(len(torque)):
-        shifted[joint] = torque[joint]
+        shifted[joint], compliance[joint] = torque[joint], 0.0
     for index, path in enumerate(paths):
+        dearness = path.thrift * per_typical_tension[index]
         for entry in span(row_start, index):
-            joint = np.uint64(columns[entry])
-            torque[joint] -= jacobian[entry] * path.pull
-            shifted[joint] -= jacobian[entry] * (path.thrift + path.pull)
+            crossed = np.uint64(columns[entry])
+            torque[crossed] -= jacobian[entry] * path.pull
+            shifted[crossed] -= jacobian[entry] * (path.thrift + path.pull)
+            compliance[crossed] = max(compliance[crossed], dearness)
+    for joint in range(len(torque)):
+        compliance[joint] = plain_compliance[joint] / (1.0 + compliance[joint])
 
 
 @inner_kernel
@@ -192,7 +212,7 @@ def _set(
     smoothing = 1 / (_STRETCH_SMOOTHING + dt)
     for index in range(len(muscles)):
         path, setpoint = paths[index], setpoints[index]
-        tension = allocated[index] - path.thrift
+        path.tension = tension = allocated[index] - path.thrift
         stretch = series_stretch(muscles[index], tension)
         if np.isnan(path.stretch):
             path.stretch = stretch

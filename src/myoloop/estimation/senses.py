@@ -56,7 +56,8 @@ class Senses(Stage):
     Attributes:
         muscles: (M,) `length`, `tension`, elastic `stretch`, `current`, `temperature` and `age`; `fresh` if they
             arrived this tick; `taut`, from 0 if the wire may be slack to 1; `doubt`, the seconds until the length is
-            trusted; `offset`, which has been added to the length that was read.
+            trusted; `offset`, which has been added to the length that was read; `is_sound` unless a fault
+            keeps them old.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -69,7 +70,7 @@ class Senses(Stage):
         self._robot, self._dt = robot, dt
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop"
-        self.muscles = records(len(robot.muscles), numbers, fresh=bool, taut_wait=int)
+        self.muscles = records(len(robot.muscles), numbers, fresh=bool, is_sound=bool, taut_wait=int)
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
         self.muscles["stretch_slop"] = [
@@ -139,6 +140,7 @@ def _screen(
     max_age, first, where = max(tuning[0].max_age, 3.5 * dt), 0, 0
     for index, muscle in enumerate(muscles):
         fault = _screen_muscle(muscle, muscle_readings[index], good_muscles[index], max_age, dt)
+        good_muscles[index].is_sound = fault == Fault.NONE or fault == Fault.OVERHEATED
         if fault != Fault.NONE and not first:
             first, where = fault.value, index
     for index, joint in enumerate(joints):

@@ -70,10 +70,14 @@ def _worst_models(winches: Records) -> Records:
     `slow_share` is the most of the core's rise that the slow part can have reached with the core within its limit.
     """
     parts = " ".join(f"{part}_shedding {part}_heating {part}_cooling" for part in ("fast", "slow"))
-    models = records(len(winches), f"resistance ambient slow_share {parts}", muscle=int, has_sensor=bool)
+    models = records(
+        len(winches), f"resistance ambient slow_share to_air per_joule {parts}", muscle=int, has_sensor=bool
+    )
     extremes = corners(winches, CORE_CONSTANTS + HOUSING_CONSTANTS)
     models["has_sensor"] = has_sensor = winches["temperature_sensor"] > 0
     models["resistance"], models["ambient"] = extremes["resistance"].max(axis=0), winches["ambient_temperature"]
+    models["to_air"] = 1 / extremes["housing_to_air"].max(axis=0)
+    models["per_joule"] = 1 / extremes["housing_capacity"].min(axis=0)
     resistances, capacities = modes(extremes)
     models["slow_share"] = (resistances[1] / resistances.sum(axis=0)).max(axis=0)
     resistances[0] = np.where(has_sensor, extremes["core_to_housing"], resistances[0])
@@ -98,14 +102,17 @@ def _warm(models: Records, sensed: Records, dt: float, motors: Records, worsts: 
 
 @inner_kernel
 def _advance(model: Record, seen: Record, dt: float, state: Record) -> None:
-    if model.has_sensor:
+    if model.has_sensor and seen.is_sound:
         state.core, state.housing = max(state.core, seen.temperature), seen.temperature
     loss = winding_resistance(model, state.core) * seen.current**2
     fast, slow = _shed(model, state)
     state.core += max((loss - fast) * model.fast_heating, (loss - fast) * model.fast_cooling) * dt
+    rise = 0.0
     if not model.has_sensor:
         rise = max((loss - slow) * model.slow_heating, (loss - slow) * model.slow_cooling) * dt
-        state.core, state.housing = state.core + rise, state.housing + rise
+    elif not seen.is_sound:  # a stopped robot goes on holding, while its last reading grows old
+        rise = max(max(loss, fast) - (state.housing - model.ambient) * model.to_air, 0.0) * model.per_joule * dt
+    state.core, state.housing = state.core + rise, state.housing + rise
 
 
 @inner_kernel

@@ -7,14 +7,14 @@ import numpy as np
 
 from myoloop.body.robot import in_series
 from myoloop.control.setpoints import Mode
-from myoloop.jit import Bools, Floats, Ints, Record, Records, bind, inner_kernel
-from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View
+from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
+from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View, approach
 from myoloop.settings import AnyCase, setting
 from myoloop.sparse import span
 
 _LEAST_TENSION = 0  # its place among the rules
 _PULLING_SHARE = 0.5  # of the muscles, that δ would tighten; the others cannot push
-_LEAD_TIME = 0.1  # s
+_HANDING_TIME = 0.25  # s: any quicker, and the joint feedback would make a loaded limb swing
 _HYSTERESIS = 0.002  # m/rad, either side of the threshold
 _AT_TARGET = 0.002  # rad: nearer than this, the error has no direction
 
@@ -24,43 +24,45 @@ class InhibitionSettings(ReflexSettings):
         "least_tension", "", "`least_tension`, or `printed` for Eqs. 21–23"
     )
     thrift: float = setting(1.5, "", "0 seeks the least squares of tension, and 1 or more nearly the least sum", 0, 10)
-    max_lead: float = setting(0.0015, "m", "The most that a lengthening muscle is paid out ahead of its path", 0, 0.01)
+    play: float = setting(0.002, "m", "The slack in the setpoint of a muscle that a move does not need", 0, 0.01)
     threshold: float = setting(0.0, "m/rad", "C, for the printed rule: the least moment arm that opposes", 0, 1)
-    response_time: float = setting(0.2, "s", "Of the lag with which a muscle follows the rule", 0.02, 5)
+    response_time: float = setting(0.08, "s", "Of the lag with which a muscle follows the rule", 0.02, 5)
 
 
 class Inhibition(Reflex):
     """By default, steers the tensions towards the least sum that makes the same torque:
 
-        release = e − G·δ + lead        pull = −k·G·δ
+        release = e − G·δ + play        pull = −k·G·δ
 
     Muscles fight over the part of their lengths that fits no posture. That is the estimator's residual e, so releasing
     it leaves the torque alone. The joint feedback δ would tighten every muscle that can help, however little, so its
-    torque goes to allocation instead, which thrift turns from the least squares to the least sum.
+    torque goes to allocation instead, which thrift turns from the least squares to the least sum. While the limb
+    moves, play keeps the muscles that allocation leaves idle from resisting every small error.
 
     The printed rule takes the stiffness from each muscle for which G·(θ_ref − θ)/‖θ_ref − θ‖ ≥ C.
     """
 
     name = "inhibition"
     declaration = InhibitionSettings
-    saved = ("_opposes",)
+    saved = ("_muscles",)
     acts_in = frozenset({Situation.ORDINARY, Situation.FAST, Situation.RESTING})
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
         robot, estimator = view.robot, view.estimator
-        self._opposes = np.zeros(len(robot.muscles), bool)
+        self._muscles = records(len(robot.muscles), "eased handed", opposes=bool)
         self._inhibit = bind(
-            _inhibit, self.tuning, robot.muscles, float(np.median(robot.max_tension)), robot.layout.row_start,
+            _inhibit, self.tuning, robot.muscles, robot.typical_strength, robot.layout.row_start,
             robot.layout.columns, estimator.geometry.jacobian, estimator.residuals, estimator.position,
-            view.reference.motion[0], view.correction, view.setpoints, view.motions, view.dt, self._opposes, asks,
+            view.reference.motion[0], view.posture.correction, view.posture.paths, view.limbs.rows, view.limbs.muscles,
+            view.setpoints, view.motions, view.dt, self._muscles, asks,
         )  # fmt: skip
 
     def update(self) -> None:
         self._inhibit()
 
     def restart(self) -> None:
-        self._opposes[:] = False
+        self._muscles[:] = 0
 
 
 @inner_kernel
@@ -75,34 +77,36 @@ def _inhibit(
     position: Floats,
     wanted: Floats,
     correction: Floats,
+    paths: Records,
+    limbs: Records,
+    members: Records,
     setpoints: Records,
     motions: Records,
     dt: float,
-    opposes: Bools,
+    states: Records,
     asks: Records,
 ) -> None:
     settings = tuning[0]
-    follow = -math.expm1(-dt / settings.response_time)
+    follow, hand = -math.expm1(-dt / settings.response_time), -math.expm1(-dt / _HANDING_TIME)
     for index, ask in enumerate(asks):
-        setpoint, row = setpoints[index], span(row_start, index)
-        release = pull = thrift = softening = 0.0
+        setpoint, state, row = setpoints[index], states[index], span(row_start, index)
+        eased = handed = thrift = softening = 0.0
         if setpoint.mode != Mode.POSTURE:
             pass  # nothing says what its joints should do
         elif settings.rule == _LEAST_TENSION:
             for entry in row:
-                release -= jacobian[entry] * correction[np.uint64(columns[entry])]
-            pull = (
-                _PULLING_SHARE * release * in_series(muscles[index], setpoint.stiffness, motions[index].steady_tension)
-            )
-            release += residuals[index] + min(max(_LEAD_TIME * setpoint.velocity, 0.0), settings.max_lead)
-            thrift = settings.thrift * typical_strength
+                handed -= jacobian[entry] * correction[np.uint64(columns[entry])]
+            is_idle = paths[index].tension <= paths[index].least + 1e-6 and limbs[members[index].limb].is_commanded
+            eased, thrift = residuals[index] + is_idle * settings.play, settings.thrift * typical_strength
         else:
-            opposes[index] = _opposes(settings, row, columns, jacobian, position, wanted, opposes[index])
-            softening = 1.0 * opposes[index]
-        ask.release += follow * (release - ask.release)
-        ask.pull += follow * (pull - ask.pull)
-        ask.thrift += follow * (thrift - ask.thrift)
-        ask.softening += follow * (softening - ask.softening)
+            state.opposes = _opposes(settings, row, columns, jacobian, position, wanted, state.opposes)
+            softening = 1.0 * state.opposes
+        state.eased = approach(state.eased, eased, follow)
+        state.handed = approach(state.handed, handed, hand)
+        ask.release = state.eased + state.handed
+        stiffness = in_series(muscles[index], setpoint.stiffness, motions[index].steady_tension)
+        ask.pull = _PULLING_SHARE * stiffness * state.handed
+        ask.thrift, ask.softening = approach(ask.thrift, thrift, follow), approach(ask.softening, softening, follow)
 
 
 @inner_kernel

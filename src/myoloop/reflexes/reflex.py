@@ -7,15 +7,16 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 
 from myoloop.body.robot import Robot
+from myoloop.control.posture import Posture
 from myoloop.control.reference import Reference
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.temperature import Temperature
-from myoloop.jit import Floats, Ints, Records
+from myoloop.jit import Floats, Ints, Records, inner_kernel
 from myoloop.reflexes.situations import Limbs, Situation
 from myoloop.settings import AnyCase, Settings, setting
 from myoloop.stage import Stage
 
-__all__ = ["Reflex", "ReflexSettings", "Situation", "View"]
+__all__ = ["Reflex", "ReflexSettings", "Situation", "View", "approach"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class View:
     estimator: JointEstimator
     temperature: Temperature
     reference: Reference
-    correction: Floats  # (N,) see `Posture.correction`
+    posture: Posture
     limbs: Limbs
 
 
@@ -75,3 +76,9 @@ class Reflex(Stage, ABC):
 
     def restart(self) -> None:
         """Forget the past: the robot is no longer active. The layer has cleared `asks`."""
+
+
+@inner_kernel
+def approach(value: float, goal: float, share: float) -> float:
+    """One step of a first-order lag. It ends exactly at its goal, since subnormal numbers would slow the tick."""
+    return value + share * (goal - value) if abs(goal - value) > 1e-12 else goal

@@ -1,23 +1,31 @@
 """Muscle relaxation (III-A5): a limb at rest lets go of all the tension that its posture does not need."""
 
+import math
+
 import numpy as np
 
-from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, records
-from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View
+from myoloop.body.robot import Actuator
+from myoloop.body.winch import elastic_stiffness
+from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
+from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View, approach
 from myoloop.settings import setting
 from myoloop.sparse import span
 
+_THRIFT_TIME = 2.0  # s
 _TRIM_RATE = 2.0  # 1/s
 _DEEPEST_TRIM = 0.4  # of the least tension
 _PATIENCE = 1.0  # s: a muscle that has been needed for longer stops probing
+_ELASTIC_DOUBT = 0.25  # of a change in the wires' stretch, which the estimate may take for motion
+_FRICTION_DOUBT = 0.12  # of a joint's torque, by which the guides can seem to change it
 
 
 class RelaxationSettings(ReflexSettings):
-    give: float = setting(0.0002, "m", "ε: a muscle whose path has lengthened by this much is needed", 1e-5, 0.005)
-    gain: float = setting(1.5, "1/s", "γ: how quickly each muscle's path is brought to ε", 0.1, 3)
+    give: float = setting(0.00025, "m", "ε: a muscle whose path has lengthened by this much is needed", 1e-5, 0.005)
+    gain: float = setting(1.8, "1/s", "γ: how quickly each muscle's path is brought to ε", 0.1, 3)
     probing: float = setting(0.001, "m/s²", "How a muscle that is not needed gathers speed", 0, 0.01)
     max_speed: float = setting(0.004, "m/s", "Δl₊: the speed that it may gather", 0, 0.02)
     max_release: float = setting(0.04, "m", "Δl_max: the most that a muscle gives or takes", 0, 0.1)
+    thrift: float = setting(1.0, "", "As `inhibition.thrift`", 0, 10)
     duration: float = setting(10.0, "s", "After which what has been reached is kept as it is", 1, 60)
     recovery_time: float = setting(0.15, "s", "Δl₋: of the lag with which all is undone when the rest ends", 0.05, 5)
 
@@ -29,22 +37,25 @@ class Relaxation(Reflex):
 
     So it ends with G·Δθ ≤ ε, and with equality for every muscle that still pulls. Those are the optimality conditions
     of the least sum of tensions, with Δθ as the joints' prices. The body works the torque out itself, so a payload or
-    a table needs no model. The probe speeds up a muscle for as long as nothing gives.
+    a table needs no model. The probe speeds up a muscle for as long as nothing gives, and thrift does at once the part
+    that the model can foresee.
     """
 
     name = "relaxation"
     declaration = RelaxationSettings
-    saved = ("_muscles",)
+    saved = ("_muscles", "_joints")
     acts_in = frozenset({Situation.RESTING})
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
-        layout, limbs = view.robot.layout, view.limbs
-        self._muscles = records(len(asks), "probe needed elapsed")
+        robot, limbs = view.robot, view.limbs
+        self._muscles = records(len(asks), "probe needed elapsed first_tension")
+        self._joints = records(len(robot.joints), "first_torque torque stiffness drift")
+        arms = robot.layout.row_start, robot.layout.columns, view.estimator.geometry.jacobian
         self._relax = bind(
-            _relax, self.tuning, layout.row_start, layout.columns, view.estimator.geometry.jacobian, limbs.rows,
-            limbs.joints, limbs.muscles, view.setpoints, view.adjustments, view.motions, view.limited, gates, view.dt,
-            self._muscles, asks,
+            _relax, self.tuning, robot.muscles, robot.typical_strength, *arms, limbs.rows, limbs.joints, limbs.muscles,
+            view.setpoints, view.adjustments, view.motions, view.limited, gates, view.dt, self._muscles, self._joints,
+            asks,
         )  # fmt: skip
 
     def update(self) -> None:
@@ -57,12 +68,14 @@ class Relaxation(Reflex):
 @inner_kernel
 def _relax(
     tuning: Records,
+    muscles: Records,
+    typical_strength: float,
     row_start: Ints,
     columns: Ints,
     jacobian: Floats,
     limbs: Records,
-    joints: Records,
-    muscles: Records,
+    postures: Records,
+    members: Records,
     setpoints: Records,
     totals: Records,
     motions: Records,
@@ -70,39 +83,99 @@ def _relax(
     gates: Floats,
     dt: float,
     states: Records,
+    joints: Records,
     asks: Records,
 ) -> None:
-    settings = tuning[0]
-    kept = 1.0 - dt / settings.recovery_time
+    settings, is_any_at_work = tuning[0], False
+    undoing, thrift = dt / settings.recovery_time, settings.thrift * typical_strength
     for index, ask in enumerate(asks):
-        state, lengthened = states[index], 0.0
-        ask.yields = gates[index] == 1.0 and limbs[muscles[index].limb].at_rest
+        state = states[index]
+        ask.yields = gates[index] == 1.0 and limbs[members[index].limb].at_rest
         if ask.yields:
             for entry in span(row_start, index):
-                joint = joints[np.uint64(columns[entry])]
-                ask.yields &= limbs[joint.limb].at_rest
-                lengthened += jacobian[entry] * (joint.steady - joint.anchor)
-        if not ask.yields:
-            left = kept * (abs(ask.release) + abs(ask.trim) > 1e-9)  # or they would end as slow, subnormal numbers
-            ask.release, ask.trim, ask.rate = ask.release * left, ask.trim * left, 0.0
+                ask.yields &= limbs[postures[np.uint64(columns[entry])].limb].at_rest
+        ask.rate, ask.thrift = 0.0, approach(ask.thrift, ask.yields * thrift, dt / _THRIFT_TIME)
+        if ask.yields:
+            state.elapsed += dt
+            is_any_at_work |= state.elapsed < settings.duration  # or a muscle could wind up for ever against a table
+        else:
+            ask.release, ask.trim = approach(ask.release, 0.0, undoing), approach(ask.trim, 0.0, undoing)
             state.probe = state.needed = state.elapsed = 0.0
-            continue
-        state.elapsed += dt
-        if state.elapsed > settings.duration:  # or a muscle would wind up for ever against a table
-            ask.rate = 0.0
-            continue
+            state.first_tension = motions[index].steady_tension
+    if not is_any_at_work:
+        return
 
-        if lengthened > settings.give:
-            state.probe, state.needed = 0.0, state.needed + dt
-        elif state.needed < _PATIENCE:
-            state.probe = min(state.probe + settings.probing * dt, settings.max_speed)
-        rate = settings.gain * (settings.give - lengthened) + state.probe
-        setpoint, motion = setpoints[index], motions[index]
-        if rate > 0.0 and motion.length < setpoint.length + totals[index].release:
-            # Eq. 19 is down to its bias. What is left is held in by the gearbox's friction.
-            trim = ask.trim + _TRIM_RATE * dt * (setpoint.bias - motion.steady_tension)
-            rate, ask.trim = 0.0, min(max(trim, -_DEEPEST_TRIM * setpoint.bias), 0.0)
-        elif rate < 0.0 and (limited[index] != 0 or motion.steady_tension > 0.95 * totals[index].ceiling):
-            rate = 0.0
-        release = min(max(ask.release + rate * dt, -settings.max_release), settings.max_release)
-        ask.release, ask.rate = release, (release - ask.release) / dt
+    _find_drift(muscles, row_start, columns, jacobian, postures, motions, states, joints)
+    for index, state in enumerate(states):
+        if 0.0 < state.elapsed < settings.duration:
+            lengthened = 0.0
+            for entry in span(row_start, index):
+                lengthened += jacobian[entry] * joints[np.uint64(columns[entry])].drift
+            is_limited = limited[index] != 0
+            _pay_out(
+                settings,
+                setpoints[index],
+                totals[index],
+                motions[index],
+                is_limited,
+                lengthened,
+                dt,
+                state,
+                asks[index],
+            )
+
+
+@inner_kernel
+def _find_drift(
+    muscles: Records,
+    row_start: Ints,
+    columns: Ints,
+    jacobian: Floats,
+    postures: Records,
+    motions: Records,
+    states: Records,
+    joints: Records,
+) -> None:
+    """Fill Δθ. As a table takes over the load, errors in the elastic law move the estimate: that is left out."""
+    for joint in joints:
+        joint.first_torque = joint.torque = joint.stiffness = 0.0
+    for index, muscle in enumerate(muscles):
+        tension = motions[index].steady_tension
+        stiffness = elastic_stiffness(muscle, tension) if muscle.actuator == Actuator.WINCH else 1e12
+        for entry in span(row_start, index):
+            joint, arm = joints[np.uint64(columns[entry])], jacobian[entry]
+            joint.first_torque += arm * states[index].first_tension
+            joint.torque += arm * tension
+            joint.stiffness += arm**2 * stiffness
+    for index, joint in enumerate(joints):
+        handed_over = abs(joint.torque - joint.first_torque) - _FRICTION_DOUBT * abs(joint.first_torque)
+        doubt = _ELASTIC_DOUBT * max(handed_over, 0.0) / (joint.stiffness + 1e-12)
+        seen = postures[index].steady - postures[index].anchor
+        joint.drift = math.copysign(max(abs(seen) - doubt, 0.0), seen)
+
+
+@inner_kernel
+def _pay_out(
+    settings: Record,
+    setpoint: Record,
+    total: Record,
+    motion: Record,
+    is_limited: bool,
+    lengthened: float,
+    dt: float,
+    state: Record,
+    ask: Record,
+) -> None:
+    if lengthened > settings.give:
+        state.probe, state.needed = 0.0, state.needed + dt
+    elif state.needed < _PATIENCE:
+        state.probe = min(state.probe + settings.probing * dt, settings.max_speed)
+    rate = settings.gain * (settings.give - lengthened) + state.probe
+    if rate > 0.0 and motion.length < setpoint.length + total.release:
+        # Eq. 19 is down to its bias. What is left is held in by the gearbox's friction.
+        trim = ask.trim + _TRIM_RATE * dt * (setpoint.bias - motion.steady_tension)
+        rate, ask.trim = 0.0, min(max(trim, -_DEEPEST_TRIM * setpoint.bias), 0.0)
+    elif rate < 0.0 and (is_limited or motion.steady_tension > 0.95 * total.ceiling):
+        rate = 0.0
+    release = min(max(ask.release + rate * dt, -settings.max_release), settings.max_release)
+    ask.release, ask.rate = release, (release - ask.release) / dt

@@ -41,14 +41,17 @@ class Limbs:
     """The state from which situations are told.
 
     Attributes:
-        rows: per limb, its `situation` in `auto`; for how long it has been `still`, and whether it is `at_rest`.
+        rows: per limb, its `situation` in `auto`; whether it `is_commanded` to move; for how long it has been
+            `still`, and whether it is `at_rest`.
         joints: (N,) each one's `limb`, its `steady` estimate, and the `anchor` at which it has been still.
         muscles: (M,) each one's `limb` and `situation`, and its last commanded `length`.
     """
 
     def __init__(self, robot: Robot) -> None:
         limbs = joint_limbs(robot)
-        self.rows = records(limbs.max() + 1, "pace still", situation=int, at_rest=bool, stirred=bool, strained=bool)
+        self.rows = records(
+            limbs.max() + 1, "pace still", situation=int, is_commanded=bool, at_rest=bool, stirred=bool, strained=bool
+        )
         self.joints = records(len(robot.joints), "steady anchor", limb=int)
         self.muscles = records(len(robot.muscles), "length", limb=int, situation=int)
         self.joints["limb"], self.muscles["limb"] = limbs, muscle_limbs(robot)
@@ -95,7 +98,8 @@ def classify(
 
 @inner_kernel
 def _advance(settings: Record, dt: float, limb: Record) -> None:
-    limb.still = 0.0 if limb.stirred or limb.pace > 0.0 else limb.still + dt
+    limb.is_commanded = limb.pace > 0.0
+    limb.still = 0.0 if limb.stirred or limb.is_commanded else limb.still + dt
     limb.at_rest = limb.still >= settings.rest_after
     if limb.pace > settings.fast_above:
         limb.situation = Situation.FAST.value
