@@ -65,7 +65,7 @@ def test_relaxation_nears_the_least_tension_and_keeps_the_posture(rate, worn, pa
     if payload:
         rig.backend.attach_payload(payload)
     rig.move(2.0, shoulder_pitch=0.9, shoulder_roll=0.5, elbow=1.2)
-    rig.run(5)
+    rig.run(15)
     rig.send(Tune("relaxation", {"when": "auto"}))
     history = rig.record(11)
     assert excess(rig, history.joints[-1], history.tension[-1]) < 0.3 * excess(

@@ -26,7 +26,6 @@ class RelaxationSettings(ReflexSettings):
     max_speed: float = setting(0.004, "m/s", "Δl₊: the speed that it may gather", 0, 0.02)
     max_release: float = setting(0.04, "m", "Δl_max: the most that a muscle gives or takes", 0, 0.1)
     thrift: float = setting(1.0, "", "As `inhibition.thrift`", 0, 10)
-    duration: float = setting(10.0, "s", "After which what has been reached is kept as it is", 1, 60)
     recovery_time: float = setting(0.15, "s", "Δl₋: of the lag with which all is undone when the rest ends", 0.05, 5)
 
 
@@ -49,7 +48,7 @@ class Relaxation(Reflex):
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
         robot, limbs = view.robot, view.limbs
-        self._muscles = records(len(asks), "probe needed elapsed first_tension")
+        self._muscles = records(len(asks), "probe needed first_tension")
         self._joints = records(len(robot.joints), "first_torque torque stiffness drift")
         arms = robot.layout.row_start, robot.layout.columns, view.estimator.geometry.jacobian
         self._relax = bind(
@@ -96,18 +95,17 @@ def _relax(
                 ask.yields &= limbs[postures[np.uint64(columns[entry])].limb].at_rest
         ask.rate, ask.thrift = 0.0, approach(ask.thrift, ask.yields * thrift, dt / _THRIFT_TIME)
         if ask.yields:
-            state.elapsed += dt
-            is_any_at_work |= state.elapsed < settings.duration  # or a muscle could wind up for ever against a table
+            is_any_at_work |= limbs[members[index].limb].is_settling
         else:
             ask.release, ask.trim = approach(ask.release, 0.0, undoing), approach(ask.trim, 0.0, undoing)
-            state.probe = state.needed = state.elapsed = 0.0
+            state.probe = state.needed = 0.0
             state.first_tension = motions[index].steady_tension
     if not is_any_at_work:
         return
 
     _find_drift(muscles, row_start, columns, jacobian, postures, motions, states, joints)
     for index, state in enumerate(states):
-        if 0.0 < state.elapsed < settings.duration:
+        if asks[index].yields and limbs[members[index].limb].is_settling:  # it could wind up for ever against a table
             lengthened = 0.0
             for entry in span(row_start, index):
                 lengthened += jacobian[entry] * joints[np.uint64(columns[entry])].drift

@@ -12,7 +12,7 @@ from myoloop.settings import AnyCase, Settings, setting
 _AUTO = 0  # the other modes are numbered as their situations are
 _STEADY_TIME = 0.05  # s, over which the noise is taken off the estimate
 _STILL_TRAVEL = 0.01  # rad, within which a joint counts as still
-_BLOCKED = 0.015  # rad: a joint that stays this far from its goal is leaning on something
+_DISTURBED = 0.015  # rad: further than this from where it should be, a joint has met something
 _STILL_LENGTH = 1e-5  # m, the same for a commanded length
 
 
@@ -33,7 +33,8 @@ class SwitchingSettings(Settings):
     precise_below: float = setting(0.05, "", "Share of the top speed under which a move is precise", 0, 1)
     fast_above: float = setting(0.5, "", "Share of the top speed over which a move is fast", 0, 1)
     rest_after: float = setting(1.0, "s", "A limb that has been still this long is at rest", 0.1, 3600)
-    max_drift: float = setting(0.06, "rad", "Δθ_max: a joint that moves this far ends its limb's rest", 0.02, 1)
+    settling_time: float = setting(10.0, "s", "For which relaxation works on a limb; then it is kept as it is", 1, 60)
+    max_drift: float = setting(0.06, "rad", "Δθ_max: a joint that shifts this far meanwhile ends the rest", 0.02, 1)
     warm_margin: float = setting(10.0, "K", "A precise hold gives way to rest with a core this near its limit", 0, 200)
 
 
@@ -42,7 +43,7 @@ class Limbs:
 
     Attributes:
         rows: per limb, its `situation` in `auto`; whether it `is_commanded` to move; for how long it has been
-            `still`, and whether it is `at_rest`.
+            `still`, whether it is `at_rest`, and whether that rest `is_settling`.
         joints: (N,) each one's `limb`, its `steady` estimate, and the `anchor` at which it has been still.
         muscles: (M,) each one's `limb` and `situation`, and its last commanded `length`.
     """
@@ -50,7 +51,16 @@ class Limbs:
     def __init__(self, robot: Robot) -> None:
         limbs = joint_limbs(robot)
         self.rows = records(
-            limbs.max() + 1, "pace still", situation=int, is_commanded=bool, at_rest=bool, stirred=bool, strained=bool
+            limbs.max() + 1,
+            "pace still relaxed",
+            situation=int,
+            is_commanded=bool,
+            at_rest=bool,
+            is_settling=bool,
+            is_anchoring=bool,
+            yields=bool,
+            stirred=bool,
+            strained=bool,
         )
         self.joints = records(len(robot.joints), "steady anchor", limb=int)
         self.muscles = records(len(robot.muscles), "length", limb=int, situation=int)
@@ -65,6 +75,7 @@ def classify(
     wanted: Floats,
     position: Floats,
     setpoints: Records,
+    adjustments: Records,
     motors: Records,
     dt: float,
     limbs: Records,
@@ -77,10 +88,11 @@ def classify(
         limb = limbs[joint.limb]
         limb.pace = max(limb.pace, paces[index])
         joint.steady += (position[index] - joint.steady) * dt / (dt + _STEADY_TIME)
-        if limb.still == 0.0 or (not limb.at_rest and limb.still + dt >= settings.rest_after):
+        if limb.is_anchoring:
             joint.anchor = joint.steady
-        limb.stirred |= abs(joint.steady - joint.anchor) > (settings.max_drift if limb.at_rest else _STILL_TRAVEL)
-        limb.strained |= abs(joint.steady - wanted[index]) > _BLOCKED
+        leeway = settings.max_drift if limb.is_settling else _DISTURBED if limb.at_rest else _STILL_TRAVEL
+        limb.stirred |= abs(joint.steady - joint.anchor) > leeway
+        limb.strained |= abs(joint.steady - wanted[index]) > _DISTURBED
     for limb in limbs:
         _advance(settings, dt, limb)
     for index, muscle in enumerate(muscles):
@@ -93,6 +105,7 @@ def classify(
             limb.stirred |= settings.mode == _AUTO
         if settings.mode != _AUTO:
             muscle.situation = settings.mode
+        limb.yields |= adjustments[index].yields
         limb.strained |= motors[index].core > constants[index].max_temperature - settings.warm_margin
 
 
@@ -100,7 +113,10 @@ def classify(
 def _advance(settings: Record, dt: float, limb: Record) -> None:
     limb.is_commanded = limb.pace > 0.0
     limb.still = 0.0 if limb.stirred or limb.is_commanded else limb.still + dt
-    limb.at_rest = limb.still >= settings.rest_after
+    limb.at_rest, was_settling = limb.still >= settings.rest_after, limb.is_settling
+    limb.relaxed = limb.relaxed + dt if limb.at_rest and limb.yields else 0.0
+    limb.is_settling = limb.at_rest and limb.relaxed < settings.settling_time
+    limb.is_anchoring = limb.still == 0.0 or (limb.relaxed == 0.0 if limb.is_settling else was_settling)
     if limb.pace > settings.fast_above:
         limb.situation = Situation.FAST.value
     elif limb.pace > 0.0:
@@ -109,4 +125,4 @@ def _advance(settings: Record, dt: float, limb: Record) -> None:
         limb.situation = Situation.RESTING.value
     elif limb.situation == Situation.RESTING:
         limb.situation = Situation.ORDINARY.value
-    limb.pace, limb.stirred, limb.strained = 0.0, False, False
+    limb.pace, limb.stirred, limb.strained, limb.yields = 0.0, False, False, False
