@@ -1,5 +1,7 @@
 """From the joints' reference to each muscle's setpoint."""
 
+import math
+
 import numpy as np
 
 from myoloop.body.robot import JointDrive, Robot, series_stretch, tension_range
@@ -14,7 +16,7 @@ from myoloop.stage import Stage
 _STRETCH_SMOOTHING = 0.01  # s, since the allocation has corners
 _TYPICAL_LOAD = 0.05  # of a muscle's greatest tension
 _ERROR_LAG = 0.1  # s
-_SWING_SIZE = 0.01  # rad between the error and its lagged self, at which the feedback is halved
+_SWING_SCALE = 2.0  # a swing's amplitude, roughly, over the RMS change of the error within that lag
 _SWING_TIME = 0.7  # s, over which that is averaged
 
 
@@ -29,8 +31,8 @@ class Posture(Stage):
         l_ref = g(θ) + G(θ)·(θ_ref + δ − θ) − n(f) − (f − bias)/k
 
     All is evaluated at the estimate θ, so a tick computes the geometry once. n is the elastic stretch. δ integrates
-    the estimated joint error, which removes the sag under a payload. It holds back while a joint swings: an integrator
-    feeds a swing, and the heavier the load the more.
+    the estimated joint error, which removes the sag under a payload. It leaves out the part that swings to and fro,
+    which an integrator would feed, and the more so the heavier the load.
 
     Attributes:
         torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
@@ -63,7 +65,7 @@ class Posture(Stage):
         self._allocator_state = self.allocator.state
         self.torque, self.correction, self._shifted_torque = np.zeros((3, len(robot.joints)))
         self.paths = records(len(robot.muscles), "length velocity acceleration stretch tension least thrift pull")
-        self._joints = records(len(robot.joints), "error swing", is_contested=bool)
+        self._joints = records(len(robot.joints), "error earlier_error swing", is_contested=bool)
         allocator = self.allocator
         self._prepare = bind(
             _prepare, self.tuning, robot.muscles, robot.joints, robot.layout.row_start, robot.layout.columns,
@@ -181,15 +183,16 @@ def _feed_back(
     """Integrate δ, except where a direct command or a limit acted last tick. Passive joints are wanted as they are."""
     smoothing = dt / (dt + _ERROR_LAG)
     for index, state in enumerate(states):
-        change = (reference[0, index] - posture[index]) * (not state.is_contested) - state.error
-        state.error += smoothing * change
-        state.swing += ((change / _SWING_SIZE) ** 2 - state.swing) * dt / _SWING_TIME
+        state.error += smoothing * (reference[0, index] - posture[index] - state.error)
+        state.earlier_error += smoothing * (state.error - state.earlier_error)
+        state.swing += ((state.error - state.earlier_error) ** 2 - state.swing) * dt / _SWING_TIME
         if joints[index].drive == JointDrive.PASSIVE:
             reference[0, index], reference[1, index], reference[2, index] = posture[index], 0.0, 0.0
         elif settings.joint_feedback == 0.0:
             correction[index] *= 1.0 - dt
         elif not state.is_contested:
-            wanted = correction[index] + settings.joint_feedback * dt * state.error / (1.0 + state.swing)
+            lasting = math.copysign(max(abs(state.error) - _SWING_SCALE * math.sqrt(state.swing), 0.0), state.error)
+            wanted = correction[index] + settings.joint_feedback * dt * lasting
             limit = max(settings.max_correction, abs(correction[index]) - dt)  # a lowered limit is eased into
             correction[index] = min(max(wanted, -limit), limit)
         state.is_contested = False

@@ -13,6 +13,7 @@ _AUTO = 0  # the other modes are numbered as their situations are
 _STEADY_TIME = 0.05  # s, over which the noise is taken off the estimate
 _STILL_TRAVEL = 0.01  # rad, within which a joint counts as still
 _DISTURBED = 0.015  # rad: further than this from where it should be, a joint has met something
+_OFF_GOAL_WAIT = 3.0  # times as long before such a limb rests, since it may still be creeping there
 _STILL_LENGTH = 1e-5  # m, the same for a commanded length
 
 
@@ -60,7 +61,8 @@ class Limbs:
             is_anchoring=bool,
             yields=bool,
             stirred=bool,
-            strained=bool,
+            is_off_goal=bool,
+            is_warm=bool,
         )
         self.joints = records(len(robot.joints), "steady anchor", limb=int)
         self.muscles = records(len(robot.muscles), "length", limb=int, situation=int)
@@ -92,7 +94,7 @@ def classify(
             joint.anchor = joint.steady
         leeway = settings.max_drift if limb.is_settling else _DISTURBED if limb.at_rest else _STILL_TRAVEL
         limb.stirred |= abs(joint.steady - joint.anchor) > leeway
-        limb.strained |= abs(joint.steady - wanted[index]) > _DISTURBED
+        limb.is_off_goal |= abs(joint.steady - wanted[index]) > _DISTURBED
     for limb in limbs:
         _advance(settings, dt, limb)
     for index, muscle in enumerate(muscles):
@@ -106,13 +108,14 @@ def classify(
         if settings.mode != _AUTO:
             muscle.situation = settings.mode
         limb.yields |= adjustments[index].yields
-        limb.strained |= motors[index].core > constants[index].max_temperature - settings.warm_margin
+        limb.is_warm |= motors[index].core > constants[index].max_temperature - settings.warm_margin
 
 
 @inner_kernel
 def _advance(settings: Record, dt: float, limb: Record) -> None:
     limb.is_commanded = limb.pace > 0.0
-    limb.still = 0.0 if limb.stirred or limb.is_commanded else limb.still + dt
+    counted = dt / _OFF_GOAL_WAIT if limb.is_off_goal and not limb.at_rest else dt
+    limb.still = 0.0 if limb.stirred or limb.is_commanded else limb.still + counted
     limb.at_rest, was_settling = limb.still >= settings.rest_after, limb.is_settling
     limb.relaxed = limb.relaxed + dt if limb.at_rest and limb.yields else 0.0
     limb.is_settling = limb.at_rest and limb.relaxed < settings.settling_time
@@ -121,8 +124,9 @@ def _advance(settings: Record, dt: float, limb: Record) -> None:
         limb.situation = Situation.FAST.value
     elif limb.pace > 0.0:
         limb.situation = (Situation.PRECISE if limb.pace < settings.precise_below else Situation.ORDINARY).value
-    elif limb.at_rest and (limb.situation != Situation.PRECISE or limb.strained):
+    elif limb.at_rest and (limb.situation != Situation.PRECISE or limb.is_off_goal or limb.is_warm):
         limb.situation = Situation.RESTING.value
     elif limb.situation == Situation.RESTING:
         limb.situation = Situation.ORDINARY.value
-    limb.pace, limb.stirred, limb.strained, limb.yields = 0.0, False, False, False
+    limb.pace = 0.0
+    limb.stirred = limb.is_off_goal = limb.is_warm = limb.yields = False

@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 import numpy as np
-from numpy.linalg import norm
 
 from myoloop.body.robot import Actuator
 from myoloop.body.winch import elastic_stretch, elastic_tension
@@ -25,7 +24,6 @@ _COASTING_SHARE = 0.9  # of a spool's top speed
 _UNLOADING_SHARE = 0.4  # of it: how fast a wire's stretch is let out
 _LOADING_SHARE = 0.12  # and put back, which at speed would set the limb ringing
 _CLOSING_RATE = 25.0  # 1/s, at which the last of the slack is taken back
-_MISREAD = 0.25  # of the torque that muscles make both ways: what friction and wear can pass off as a load
 _TAUT_WITHIN = 0.002  # m of slack
 
 
@@ -35,7 +33,7 @@ class SpeedSettings(ReflexSettings):
     )
     coast_above: float = setting(0.1, "s/rad", "C: moment arm over top speed, above which a muscle may coast", 0, 100)
     max_slack: float = setting(0.04, "m", "The most wire that is paid out ahead of a swing", 0, 0.2)
-    max_load: float = setting(1.8, "", "A limb that bears this many times its modelled weight is not hastened", 1, 100)
+    max_load: float = setting(0.16, "", "Unexplained torque, as a share of its muscles' own, that bars a joint", 0, 2)
 
 
 class Speed(Reflex):
@@ -106,9 +104,8 @@ class Speed(Reflex):
         view, layout, moved = self.view, self.view.robot.layout, swing.goal != swing.start
         arms, tension = view.estimator.geometry.jacobian, view.motions["steady_tension"][layout.rows]
         borne, leverage = (np.bincount(layout.columns, row * tension, len(moved)) for row in (arms, abs(arms)))
-        modelled = self.search.holding_torque(swing.start)
-        allowed = max(self.tuning["max_load"][0] * norm(modelled[moved]), _MISREAD * norm(leverage[moved]))
-        return bool(norm(borne[moved]) > allowed)
+        unexplained = abs(borne + self.search.holding_torque(swing.start))
+        return bool((unexplained > self.tuning["max_load"][0] * leverage)[moved].any())
 
     def _begin(self, swing: Swing) -> None:
         view, settings, travel = self.view, self.settings, swing.goal - swing.start
