@@ -64,7 +64,7 @@ def inhibition(robot, seeds, random, axes):
         return {"excess_n": np.mean(excess), "peak_n": max(peaks), "tracking_deg": rms_deg(errors)}
 
     cases = [(seed, random.uniform(*robot.joint_limits.T, (WIDE_MOVES, len(robot.joints)))) for seed in seeds]
-    alone = {"only": ["inhibition"], "reflexes": {"mode": "fast"}}  # or a move that happens to be slow goes without
+    alone = {"only": ["inhibition"]}
     printed = alone | {"inhibition": {"rule": "printed"}}
     variants = {"off": {"only": []}, "printed": printed, "on": alone, "on_200hz": alone | {"rate": 200}, "auto": {}}
     scores = compare("Wide moves of 2 s", trial, cases, variants)
@@ -141,6 +141,7 @@ def stretch(robot, seeds, random, axes):
             "deflection_mm": 1e3 * np.linalg.norm(run.tips - before.tips, axis=1).max(),
             "joint_deflection_deg": np.degrees(np.abs(run.joints - before.joints).max()),
             "peak_n": run.tensions.max(),
+            "peak_rad_s": np.abs(np.diff(run.joints, axis=0)).max() / 0.005,
             "tracking_deg": rms_deg(run.joints - goal),
         }
 
@@ -162,6 +163,7 @@ def stretch(robot, seeds, random, axes):
     return means("stretch", scores) | {
         "stretch_deflection_cut_pct": cut_pct(scores["on"]["deflection_mm"], scores["off"]["deflection_mm"]),
         "stretch_auto_deflection_cut_pct": cut_pct(scores["auto"]["deflection_mm"], scores["off"]["deflection_mm"]),
+        "stretch_worst_peak_n": scores["auto"]["peak_n"].max(),
         "stretch_false_triggers": sum(firings),
         "stretch_ordinary_tracking_deg": np.mean(errors),
     }
@@ -176,14 +178,14 @@ def auto(robot, seeds, random, axes):
             move(loop, goal, 3.0)
             run = record(loop, 5.0)
             errors.append(run.joints - run.wanted)
-        return {"tracking_deg": rms_deg(errors)}
+        return {"tracking_deg": rms_deg(errors), "waking_deg": np.degrees(np.ptp(errors[0], axis=0).max())}
 
     lower, upper = robot.joint_limits.T
     cases = [
         (seed, random.uniform(lower + 0.15, upper - 0.15), random.uniform(-0.15, 0.15, (SLOW_MOVES, len(lower))))
         for seed in seeds
     ]
-    variants = {"off": {"only": []}, "auto": {}, "always": {"reflexes": {"mode": "resting"}}}
+    variants = {"off": {"only": []}, "auto": {}}
     scores = compare("Slow, precise moves", trial, cases, variants)
     exact = compare("The same on an exact body", trial, [(None, *case[1:]) for case in cases], variants)
     draw(axes, "Auto: slow, precise moves", scores, "tracking_deg")

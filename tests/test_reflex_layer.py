@@ -43,14 +43,14 @@ def asking(**fields):
 def test_a_mode_picks_its_reflexes(mode, expected):
     rig = Rig(rate=200)
     rig.send(Tune("reflexes", {"mode": mode}))
-    rig.run(0.6)
+    rig.run(3.1)
     assert acting(rig) == expected
 
 
 @pytest.mark.parametrize(
     ("goal", "seconds", "during", "after"),
     [
-        (0.5, 3.0, Situation.PRECISE, Situation.PRECISE),
+        (0.5, 3.0, Situation.SLOW, Situation.SLOW),
         (1.5, 1.5, Situation.ORDINARY, Situation.RESTING),
         (2.0, 0.1, Situation.FAST, Situation.RESTING),
     ],
@@ -65,12 +65,12 @@ def test_auto_tells_the_situation_from_the_command(goal, seconds, during, after,
     assert situations(rig) == {after}
 
 
-def test_a_precise_hold_rests_once_it_leans_on_something():
+def test_a_slow_hold_rests_once_it_leans_on_something():
     rig = Rig(rate=200)
     rig.move(1.5, elbow=1.2)
     rig.backend.add_table()
     rig.move(2.0, elbow=1.1)
-    assert situations(rig) == {Situation.PRECISE}
+    assert situations(rig) == {Situation.SLOW}
     rig.run(8)
     assert situations(rig) == {Situation.RESTING}
 
@@ -187,3 +187,20 @@ def test_the_example_reflex_limits_the_pull(capsys):
     runpy.run_path(str(Path(__file__).parents[1] / "examples/tendon_reflex.py"), run_name="__main__")
     without, with_it = map(int, re.findall(r"(\d+) N", capsys.readouterr().out))
     assert with_it < 90 < without
+
+
+def test_the_joints_range_outranks_a_reflex():
+    depth = [0.0]
+    rig = Rig("pendulum.yaml", [asking(release=lambda: [depth[0], 0.0])], rate=500)
+    rig.move(1.5, swing=1.0)
+    depth[0] = -0.03
+    assert 1.1 < rig.record(3).joints.max() < 1.3
+
+
+def test_a_slow_stream_is_not_fast():
+    rig, found = Rig(rate=500), set()
+    for step in range(100):
+        rig.send(JointTrajectory.to({"elbow": 0.3 + 0.008 * step}, 0.02))
+        rig.run(0.018)
+        found |= situations(rig)
+    assert Situation.FAST not in found

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from rig import Rig
+from rig import Rig, robot
 from scipy.optimize import linprog
 
-from myoloop import JointTrajectory, Lengths, Refused, Tensions, Tune, Twitch
+from myoloop import JointTrajectory, Lengths, Loop, Refused, Tensions, Tune, Twitch, open_backend
 
 HELD_OUT = {"shoulder_pitch": 0.3, "elbow": 1.3}
 
@@ -164,3 +164,48 @@ def test_a_heavy_load_stops_swinging(mode):
     rig.backend.attach_payload(2.0)
     rig.run(12)
     assert np.degrees(np.ptp(rig.record(3).joints, axis=0).max()) < 3
+
+
+@pytest.mark.parametrize("rate", [200, 1000])
+def test_taking_a_load_away_does_not_set_the_limb_ringing(rate):
+    rig = Rig(rate=rate, worn=1)
+    rig.move(2.0, shoulder_pitch=0.5, elbow=1.2)
+    rig.backend.attach_payload(1.5)
+    rig.run(8)
+    rig.backend.remove_loads()
+    history = rig.record(1)
+    assert np.abs(history.speeds).max() < 4.5
+    assert history.tension.max() < 220
+
+
+def test_twitches_keep_to_the_joints_range_and_speed():
+    rig = Rig(worn=1)
+    rig.move(2.0, elbow=2.08)
+    history = rig.record(2, streaming=Twitch(["biceps", "brachialis"]))
+    assert history.joints[:, 3].max() < 2.2  # the hard stop is at 2.25
+    assert np.abs(history.speeds).max() < 6
+
+
+def test_a_precise_move_wakes_a_resting_limb_gently():
+    rig = Rig(rate=200)
+    rig.move(2.0, shoulder_pitch=0.9, shoulder_roll=0.5, elbow=1.2)
+    rig.backend.attach_payload(0.5)
+    rig.run(15)
+    history = rig.move(4.0, forearm=0.01)
+    assert np.degrees(np.abs(history.joints - history.joints[0])[:, :4].max()) < 1.2
+    assert np.abs(history.tension[20:] - history.tension[:-20]).max() < 8
+
+
+def test_reflexes_act_alike_on_gazebo():
+    def rested(backend):
+        with open_backend(backend, robot("arm"), rate=500, worn=1) as simulator:
+            loop = Loop(simulator)
+            loop.send(JointTrajectory.to(HELD_OUT, 1.5))
+            loop.run(6)
+            tension = simulator.actuators["tension"].sum()
+            simulator.attach_payload(1.0, velocity=(0, 0, -2.4))
+            loop.run(0.3)
+            assert loop.controller.reflexes.stretch.limbs["firings"].tolist() == [1]
+            return tension
+
+    assert rested("gazebo") == pytest.approx(rested("mujoco"), abs=5)

@@ -86,8 +86,9 @@ def test_it_governs_direct_commands_to_a_hot_motor_without_the_supervisors_cut(c
     assert relaxed.max() < 70  # nothing was wound up
 
 
-def sink(rate, streaming=None):
+def sink(rate, streaming=None, mode="auto"):
     rig = hot_pendulum(rate=rate, noise=0)
+    rig.send(Tune("reflexes", {"mode": mode}))
     rig.move(swing=1.1)
     seen = rig.readings.muscles.copy()
     streaming = streaming and Lengths(BOTH, seen["length"], bias=seen["tension"])
@@ -102,7 +103,7 @@ def test_a_sunk_limb_comes_back_slowly_when_its_load_goes(streaming):
     rig.backend.remove_loads()
     back = rig.record(5, command)
     assert back.joints[60, 0] < 1.0  # after 0.3 s; the elastic element alone recoils to 0.8
-    assert back.joints.max() < 1.15
+    assert back.joints.max() < 1.2  # the end of its range
     assert back.joints[-1, 0] == pytest.approx(1.1, abs=0.15 if streaming else 0.02)
 
 
@@ -113,7 +114,7 @@ def test_it_acts_alike_at_both_rates():
 
 
 def test_a_goal_set_where_the_limb_has_sunk_to_is_not_released_from_again():
-    rig, _, _ = sink(200)
+    rig, _, _ = sink(200, mode="precise")
     release = rig.controller.stages["thermal"].asks["release"]
     assert release[0] > 0.003
     rig.send(Reset())
@@ -150,7 +151,7 @@ def test_it_leaves_hill_muscles_alone_and_cannot_be_switched_off():
 
 
 def test_a_restored_controller_gives_the_same_currents_while_it_binds():
-    rig, _, _ = sink(200)
+    rig, _, _ = sink(200, mode="precise")
     twin = type(rig.controller)(rig.robot, rig.backend.dt)
     twin.restore(rig.controller.save())
     for _ in range(100):

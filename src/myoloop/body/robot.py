@@ -118,6 +118,15 @@ class Robot:
         return self._workspace
 
     @cached_property
+    def leverage(self) -> Floats:
+        """(M,) each muscle's greatest moment arm in mid-range, in m. It turns an angle into a length of that muscle.
+
+        A sliding joint counts as a pulley of 40 mm.
+        """
+        arms = np.abs(self.muscle_jacobian(self.joint_limits.mean(axis=1)))
+        return (arms * np.where(self.layout.coordinates.is_angle, 1.0, 0.04)).max(axis=1)
+
+    @cached_property
     def felt_mass(self) -> Floats:
         """(M,) the mass of skeleton in kg that each muscle may count on moving, at home, while all act at once.
 

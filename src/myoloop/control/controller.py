@@ -113,7 +113,15 @@ class Controller:
         self.reference = reference = Reference(robot, estimator.geometry, dt)
         self.stiffness = stiffness = Stiffness(robot, setpoints, adjustments, sensed, motions, dt)
         self.supervisor = Supervisor(
-            robot, setpoints, sensed, motions, self.temperature.motors, estimator, stiffness, self.drive.muscles
+            robot,
+            setpoints,
+            adjustments,
+            sensed,
+            motions,
+            self.temperature.motors,
+            estimator,
+            stiffness,
+            self.drive.muscles,
         )
         limited = self.supervisor.limited
         self.posture = Posture(

@@ -49,8 +49,8 @@ class Reference(Stage):
     Attributes:
         motion: (3, N) the position, velocity and acceleration wanted.
         ends: (N,) when each joint's trajectory reaches its last waypoint.
-        paces: (N,) the briskest stretch of each joint's plan, as a share of the top speed: 0 with no plan, and 1 if
-            the limits delay it.
+        paces: (N,) the briskest stretch of each joint's plan, as a share of the top speed: 0 with no plan, and 1 for
+            a `Swing`.
         plan_of: (N,) the number of the plan that each joint follows.
         due: (N,) for the joints of a `Swing` that may yet be hastened, when it was asked to arrive. Otherwise NaN.
     """
@@ -194,10 +194,8 @@ class Reference(Stage):
         plan = self._join(joints, times, knots, least, now)
         number = max(self._plans, default=0) + 1
         self._plans[number], self.plan_of[joints] = plan, number
-        delay = plan.times[-2] - times[-1]
-        is_hurried = delay > _LATE and times[-1] > now
-        self.paces[joints] = 1.0 if is_hurried else _pace(self._joints, *plan)
-        return delay
+        self.paces[joints] = _pace(self._joints, *plan) if np.isnan(self.due[joints[0]]) else 1.0
+        return plan.times[-2] - times[-1]
 
     def _join(self, joints: Ints, times: Floats, knots: Floats, least: float, now: float) -> Plan:
         return Plan(joints, *join(self.tuning, self._joints, joints, self.motion, times, knots, least, now, self._dt))

@@ -36,7 +36,10 @@ def new_adjustments(count: int) -> Records:
     - `ceiling` (N) caps its tension, in allocation too. It outranks the other fields.
     - `force_limit` (N) caps its motor's force, with all that damping and feedforward add.
     - `yields`: its joints may give way on purpose, so their error is not worked off meanwhile.
+    - `is_unplanned`: it moves its joints off their plan, so the supervisor guards their range and speed.
     """
-    rows = records(count, "release rate softening coasting thrift pull trim ceiling force_limit", yields=bool)
+    rows = records(
+        count, "release rate softening coasting thrift pull trim ceiling force_limit", yields=bool, is_unplanned=bool
+    )
     rows["ceiling"] = rows["force_limit"] = np.inf
     return rows

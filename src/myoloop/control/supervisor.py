@@ -51,6 +51,7 @@ class Supervisor(Stage):
         self,
         robot: Robot,
         setpoints: Records,
+        adjustments: Records,
         sensed: Records,
         motions: Records,
         motors: Records,
@@ -62,8 +63,8 @@ class Supervisor(Stage):
         longest_stretch = np.array([series_stretch(muscle, muscle["working_tension"]) for muscle in robot.muscles])
         self.limited = np.zeros(len(robot.muscles), int)
         self._limit_motion = bind(
-            _limit_motion, self.tuning, robot.muscles, robot.joints, stiffness.mass, setpoints, sensed, motions,
-            longest_stretch, robot.layout.row_start, robot.layout.columns, estimator.geometry.jacobian,
+            _limit_motion, self.tuning, robot.muscles, robot.joints, stiffness.mass, setpoints, adjustments, sensed,
+            motions, longest_stretch, robot.layout.row_start, robot.layout.columns, estimator.geometry.jacobian,
             estimator.position, estimator.velocity, stiffness.force, self.limited, later=(float,),
         )  # fmt: skip
         self._drive = bind(
@@ -86,6 +87,7 @@ def _limit_motion(
     joints: Records,
     masses: Floats,
     setpoints: Records,
+    adjustments: Records,
     sensed: Records,
     motions: Records,
     longest_stretch: Floats,
@@ -102,7 +104,8 @@ def _limit_motion(
     for index, muscle in enumerate(muscles):
         seen, motion, top = sensed[index], motions[index], muscle.max_speed
         slowest, fastest = rate * (seen.shortest - motion.length), rate * (seen.longest - motion.length)
-        if setpoints[index].mode != Mode.POSTURE:  # a joint reference is within the joints' limits already
+        # A joint reference is within the joints' limits already.
+        if setpoints[index].mode != Mode.POSTURE or adjustments[index].is_unplanned:
             row = slice(row_start[index], row_start[index + 1])
             least, most = _joints_allow(joints, columns[row], jacobian[row], position, velocity, rate)
             slowest, fastest = max(slowest, least), min(fastest, most)

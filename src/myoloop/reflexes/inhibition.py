@@ -9,10 +9,10 @@ from myoloop.body.robot import in_series
 from myoloop.control.setpoints import Mode
 from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View, approach
-from myoloop.settings import AnyCase, setting
+from myoloop.reflexes.situations import Repose
+from myoloop.settings import AnyCase, choices, setting
 from myoloop.sparse import span
 
-_LEAST_TENSION = 0  # its place among the rules
 _PULLING_SHARE = 0.5  # of the muscles, that δ would tighten; the others cannot push
 _HANDING_TIME = 0.25  # s: any quicker, and the joint feedback would make a loaded limb swing
 _HYSTERESIS = 0.002  # m/rad, either side of the threshold
@@ -24,9 +24,12 @@ class InhibitionSettings(ReflexSettings):
         "least_tension", "", "`least_tension`, or `printed` for Eqs. 21–23"
     )
     thrift: float = setting(1.5, "", "0 seeks the least squares of tension, and 1 or more nearly the least sum", 0, 10)
-    play: float = setting(0.002, "m", "The slack in the setpoint of a muscle that a move does not need", 0, 0.01)
+    play: float = setting(0.05, "rad", "The slack in the setpoint of a muscle that a move does not need", 0, 0.3)
     threshold: float = setting(0.0, "m/rad", "C, for the printed rule: the least moment arm that opposes", 0, 1)
     response_time: float = setting(0.08, "s", "Of the lag with which a muscle follows the rule", 0.02, 5)
+
+
+_LEAST_TENSION = choices(InhibitionSettings, "rule").index("least_tension")
 
 
 class Inhibition(Reflex):
@@ -36,7 +39,7 @@ class Inhibition(Reflex):
 
     Muscles fight over the part of their lengths that fits no posture. That is the estimator's residual e, so releasing
     it leaves the torque alone. The joint feedback δ would tighten every muscle that can help, however little, so its
-    torque goes to allocation instead, which thrift turns from the least squares to the least sum. While the limb
+    torque goes to allocation instead, which thrift turns from the least squares to the least sum. In all but slow
     moves, play keeps the muscles that allocation leaves idle from resisting every small error.
 
     The printed rule takes the stiffness from each muscle for which G·(θ_ref − θ)/‖θ_ref − θ‖ ≥ C.
@@ -45,12 +48,14 @@ class Inhibition(Reflex):
     name = "inhibition"
     declaration = InhibitionSettings
     saved = ("_muscles",)
-    acts_in = frozenset({Situation.ORDINARY, Situation.FAST, Situation.RESTING})
+    acts_in = frozenset({Situation.SLOW, Situation.ORDINARY, Situation.FAST, Situation.RESTING})
+    closing_time, moves_joints = 3.0, False  # slowly enough for the joint feedback to keep up
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
         robot, estimator = view.robot, view.estimator
-        self._muscles = records(len(robot.muscles), "eased handed", opposes=bool)
+        self._muscles = records(len(robot.muscles), "eased handed leverage", opposes=bool)
+        self._muscles["leverage"] = robot.leverage
         self._inhibit = bind(
             _inhibit, self.tuning, robot.muscles, robot.typical_strength, robot.layout.row_start,
             robot.layout.columns, estimator.geometry.jacobian, estimator.residuals, estimator.position,
@@ -62,7 +67,7 @@ class Inhibition(Reflex):
         self._inhibit()
 
     def restart(self) -> None:
-        self._muscles[:] = 0
+        self._muscles[["eased", "handed", "opposes"]] = 0
 
 
 @inner_kernel
@@ -96,8 +101,13 @@ def _inhibit(
         elif settings.rule == _LEAST_TENSION:
             for entry in row:
                 handed -= jacobian[entry] * correction[np.uint64(columns[entry])]
-            is_idle = paths[index].tension <= paths[index].least + 1e-6 and limbs[members[index].limb].is_commanded
-            eased, thrift = residuals[index] + is_idle * settings.play, settings.thrift * typical_strength
+            member = members[index]
+            is_moving = limbs[member.limb].repose == Repose.COMMANDED and member.situation != Situation.SLOW
+            is_idle = is_moving and paths[index].tension <= paths[index].least + 1e-6
+            eased, thrift = (
+                residuals[index] + is_idle * settings.play * state.leverage,
+                settings.thrift * typical_strength,
+            )
         else:
             state.opposes = _opposes(settings, row, columns, jacobian, position, wanted, state.opposes)
             softening = 1.0 * state.opposes

@@ -33,7 +33,7 @@ class Reflexes(Stage):
 
     name = "reflexes"
     declaration = SwitchingSettings
-    saved = ("_limb_rows", "_joints", "_muscles", "_asks", "_gates", "_total", "_is_resting")
+    saved = ("_limb_rows", "_signs", "_joints", "_muscles", "_asks", "_gates", "_total", "_is_resting")
 
     def __init__(self, view: View, extra: Sequence[type[Reflex]] = ()) -> None:
         super().__init__()
@@ -46,12 +46,15 @@ class Reflexes(Stage):
         self.members = [kind(view, *rows) for kind, *rows in zip(kinds, self._asks, self._gates, strict=True)]
         self.stretch = next(member for member in self.members if isinstance(member, Stretch))
         self.limbs, self._total = view.limbs, view.adjustments
-        self._limb_rows, self._joints, self._muscles = view.limbs.rows, view.limbs.joints, view.limbs.muscles
+        self._limb_rows, self._signs = view.limbs.rows, view.limbs.signs
+        self._joints, self._muscles = view.limbs.joints, view.limbs.muscles
         self._is_resting, self._muscle_names = np.ones(1, bool), robot.muscle_names
 
-        self._switches = records(len(kinds), "step", situations=int, is_whole=bool)
+        self._switches = records(len(kinds), "opening closing", situations=int, is_whole=bool, moves=bool)
+        self._switches["moves"] = [kind.moves_joints for kind in kinds]
         self._switches["is_whole"] = [kind.applies_gates for kind in kinds]
-        self._switches["step"] = [view.dt / max(kind.fade_time, view.dt) for kind in kinds]
+        self._switches["opening"] = [view.dt / max(kind.opening_time, view.dt) for kind in kinds]
+        self._switches["closing"] = [view.dt / max(kind.closing_time, view.dt) for kind in kinds]
         for member in self.members:
             member.on_tuned = self._set_switches
         self._set_switches()
@@ -59,7 +62,7 @@ class Reflexes(Stage):
             bind(
                 classify, self.tuning, robot.muscles, view.reference.paces, view.reference.motion[0],
                 view.estimator.position, view.setpoints, view.adjustments, view.temperature.motors, view.dt,
-                self._limb_rows, self._joints, self._muscles,
+                self._limb_rows, self._signs, self._joints, self._muscles,
             ),
             *(member.update for member in self.members[: len(BUILT_IN)]),
         ]  # fmt: skip
@@ -79,7 +82,7 @@ class Reflexes(Stage):
         """The robot is not active, so nothing is asked for, and each reflex will start afresh."""
         if not self._is_resting[0]:
             self._asks[:] = self._total[:] = new_adjustments(1)
-            self._gates[:], self._limb_rows[:], self._is_resting[0] = 0.0, 0, True
+            self._gates[:], self._limb_rows[:], self._signs[:], self._is_resting[0] = 0.0, 0, 0, True
             for member in self.members:
                 member.restart()
 
@@ -115,16 +118,16 @@ def _first_impossible(asks: Records) -> int:
 def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, totals: Records) -> None:
     for total in totals:
         total.release = total.rate = total.pull = total.trim = total.softening = total.coasting = total.thrift = 0.0
-        total.ceiling, total.force_limit, total.yields = np.inf, np.inf, False
+        total.ceiling, total.force_limit, total.yields, total.is_unplanned = np.inf, np.inf, False, False
     for row, switch in enumerate(switches):
         for index, total in enumerate(totals):
             gate = gates[row, index]
             if switch.situations >> muscles[index].situation & 1:
-                gate = min(gate + switch.step, 1.0)
+                gate = min(gate + switch.opening, 1.0)
             elif gate == 0.0 and not switch.is_whole:
                 continue
             else:
-                gate = max(gate - switch.step, 0.0)
+                gate = max(gate - switch.closing, 0.0)
             gates[row, index], ask = gate, asks[row, index]
             gate = 1.0 if switch.is_whole else gate
             total.release += gate * ask.release
@@ -133,9 +136,11 @@ def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, 
             total.rate += gate * ask.rate
             total.softening = max(total.softening, gate * ask.softening)
             total.coasting = max(total.coasting, gate * ask.coasting)
-            total.thrift = max(total.thrift, gate * ask.thrift)
+            total.thrift = max(total.thrift, gate**4 * ask.thrift)  # which does most while it is small
             if ask.ceiling < total.ceiling * gate:
                 total.ceiling = ask.ceiling / gate
             if ask.force_limit < total.force_limit * gate:
                 total.force_limit = ask.force_limit / gate
             total.yields |= ask.yields
+            total.is_unplanned |= ask.is_unplanned
+            total.is_unplanned |= switch.moves and (ask.release != 0.0 or ask.trim != 0.0 or ask.pull != 0.0)

@@ -54,7 +54,9 @@ class Reflex(Stage, ABC):
 
     declaration: ClassVar[type[Settings]] = ReflexSettings
     acts_in: ClassVar[frozenset[Situation]] = frozenset(Situation)
-    fade_time: ClassVar[float] = 0.5  # s, in which a gate opens or closes
+    opening_time: ClassVar[float] = 0.5  # s, in which a gate opens
+    closing_time: ClassVar[float] = 0.5
+    moves_joints: ClassVar[bool] = True  # so that whatever it asks counts as `is_unplanned`
     applies_gates: ClassVar[bool] = False  # itself, so that the layer passes its asks on whole
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
@@ -68,8 +70,9 @@ class Reflex(Stage, ABC):
     def effect(self) -> Records:
         """(M,) the asks, as far as the gates let them through."""
         effect, gates = self.asks.copy(), 1.0 if self.applies_gates else self.gates
-        for field in ("release", "rate", "softening", "coasting", "thrift", "pull", "trim"):
+        for field in ("release", "rate", "softening", "coasting", "pull", "trim"):
             effect[field] *= gates
+        effect["thrift"] *= gates**4
         for field in ("ceiling", "force_limit"):
             effect[field] = np.divide(effect[field], gates, out=np.full(len(effect), np.inf), where=gates > 0.0)
         return effect

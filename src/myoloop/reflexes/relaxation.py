@@ -8,6 +8,7 @@ from myoloop.body.robot import Actuator
 from myoloop.body.winch import elastic_stiffness
 from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View, approach
+from myoloop.reflexes.situations import Repose
 from myoloop.settings import setting
 from myoloop.sparse import span
 
@@ -20,13 +21,15 @@ _FRICTION_DOUBT = 0.12  # of a joint's torque, by which the guides can seem to c
 
 
 class RelaxationSettings(ReflexSettings):
-    give: float = setting(0.00025, "m", "ε: a muscle whose path has lengthened by this much is needed", 1e-5, 0.005)
+    give: float = setting(0.006, "rad", "ε: a muscle whose path has lengthened by this much is needed", 1e-4, 0.05)
     gain: float = setting(1.8, "1/s", "γ: how quickly each muscle's path is brought to ε", 0.1, 3)
-    probing: float = setting(0.001, "m/s²", "How a muscle that is not needed gathers speed", 0, 0.01)
-    max_speed: float = setting(0.004, "m/s", "Δl₊: the speed that it may gather", 0, 0.02)
-    max_release: float = setting(0.04, "m", "Δl_max: the most that a muscle gives or takes", 0, 0.1)
+    probing: float = setting(0.025, "rad/s²", "How a muscle that is not needed gathers speed", 0, 0.3)
+    max_speed: float = setting(0.1, "rad/s", "Δl₊: the speed that it may gather", 0, 0.5)
+    max_release: float = setting(1.0, "rad", "Δl_max: the most that a muscle gives or takes", 0, 3)
     thrift: float = setting(1.0, "", "As `inhibition.thrift`", 0, 10)
-    recovery_time: float = setting(0.15, "s", "Δl₋: of the lag with which all is undone when the rest ends", 0.05, 5)
+    recovery_time: float = setting(
+        0.3, "s", "Δl₋: of the lag with which it is undone, unless for precise work", 0.05, 5
+    )
 
 
 class Relaxation(Reflex):
@@ -44,11 +47,13 @@ class Relaxation(Reflex):
     declaration = RelaxationSettings
     saved = ("_muscles", "_joints")
     acts_in = frozenset({Situation.RESTING})
+    closing_time, moves_joints = 3.0, False
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
         robot, limbs = view.robot, view.limbs
-        self._muscles = records(len(asks), "probe needed first_tension")
+        self._muscles = records(len(asks), "probe needed first_tension leverage")
+        self._muscles["leverage"] = robot.leverage
         self._joints = records(len(robot.joints), "first_torque torque stiffness drift")
         arms = robot.layout.row_start, robot.layout.columns, view.estimator.geometry.jacobian
         self._relax = bind(
@@ -61,7 +66,7 @@ class Relaxation(Reflex):
         self._relax()
 
     def restart(self) -> None:
-        self._muscles[:] = 0.0
+        self._muscles[["probe", "needed"]] = 0.0
 
 
 @inner_kernel
@@ -89,15 +94,17 @@ def _relax(
     undoing, thrift = dt / settings.recovery_time, settings.thrift * typical_strength
     for index, ask in enumerate(asks):
         state = states[index]
-        ask.yields = gates[index] == 1.0 and limbs[members[index].limb].at_rest
+        ask.yields = gates[index] == 1.0 and limbs[members[index].limb].repose >= Repose.STILL
         if ask.yields:
             for entry in span(row_start, index):
-                ask.yields &= limbs[postures[np.uint64(columns[entry])].limb].at_rest
+                ask.yields &= limbs[postures[np.uint64(columns[entry])].limb].repose >= Repose.STILL
         ask.rate, ask.thrift = 0.0, approach(ask.thrift, ask.yields * thrift, dt / _THRIFT_TIME)
         if ask.yields:
-            is_any_at_work |= limbs[members[index].limb].is_settling
+            is_any_at_work |= limbs[members[index].limb].repose == Repose.RELAXING
         else:
-            ask.release, ask.trim = approach(ask.release, 0.0, undoing), approach(ask.trim, 0.0, undoing)
+            is_careful = members[index].situation == Situation.SLOW or members[index].situation == Situation.PRECISE
+            share = 0.0 if is_careful and gates[index] > 0.0 else undoing  # the gate is slower
+            ask.release, ask.trim = approach(ask.release, 0.0, share), approach(ask.trim, 0.0, share)
             state.probe = state.needed = 0.0
             state.first_tension = motions[index].steady_tension
     if not is_any_at_work:
@@ -105,7 +112,7 @@ def _relax(
 
     _find_drift(muscles, row_start, columns, jacobian, postures, motions, states, joints)
     for index, state in enumerate(states):
-        if asks[index].yields and limbs[members[index].limb].is_settling:  # it could wind up for ever against a table
+        if asks[index].yields and limbs[members[index].limb].repose == Repose.RELAXING:
             lengthened = 0.0
             for entry in span(row_start, index):
                 lengthened += jacobian[entry] * joints[np.uint64(columns[entry])].drift
@@ -164,16 +171,17 @@ def _pay_out(
     state: Record,
     ask: Record,
 ) -> None:
-    if lengthened > settings.give:
+    give, most = settings.give * state.leverage, settings.max_release * state.leverage
+    if lengthened > give:
         state.probe, state.needed = 0.0, state.needed + dt
     elif state.needed < _PATIENCE:
         state.probe = min(state.probe + settings.probing * dt, settings.max_speed)
-    rate = settings.gain * (settings.give - lengthened) + state.probe
+    rate = settings.gain * (give - lengthened) + state.probe * state.leverage
     if rate > 0.0 and motion.length < setpoint.length + total.release:
         # Eq. 19 is down to its bias. What is left is held in by the gearbox's friction.
         trim = ask.trim + _TRIM_RATE * dt * (setpoint.bias - motion.steady_tension)
         rate, ask.trim = 0.0, min(max(trim, -_DEEPEST_TRIM * setpoint.bias), 0.0)
     elif rate < 0.0 and (is_limited or motion.steady_tension > 0.95 * total.ceiling):
         rate = 0.0
-    release = min(max(ask.release + rate * dt, -settings.max_release), settings.max_release)
+    release = min(max(ask.release + rate * dt, -most), most)
     ask.release, ask.rate = release, (release - ask.release) / dt

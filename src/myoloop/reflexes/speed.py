@@ -52,6 +52,7 @@ class Speed(Reflex):
     declaration = SpeedSettings
     saved = ("muscles", "_searched")
     acts_in = frozenset({Situation.FAST})
+    moves_joints = False
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)

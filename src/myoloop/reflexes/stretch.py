@@ -14,15 +14,18 @@ from myoloop.settings import setting
 from myoloop.sparse import span
 
 _TRACKING_SLIP = 0.3  # of a muscle's planned speed, by which an undisturbed one may be off
-_CONTRACTING_LAG, _RELEASING_LAG = 0.02, 0.1  # s
+_CONTRACTING_LAG = 0.02  # s
+_RELEASING_LAG = 0.35  # s: a muscle that let go as quickly would set the limb ringing
+_EASING_TENSION = 0.5  # of the greatest: the response is gone by then, since the blow is still adding to it
 _QUIET_TIME = 0.3  # s without a stretch before a limb can fire again, so that it cannot keep itself going
 
 
 class StretchSettings(ReflexSettings):
     threshold: float = setting(0.002, "m", "C: the unplanned stretch within `window` that sets it off", 1e-4, 0.1)
     window: float = setting(0.03, "s", "Over which stretch is gathered", 0.02, 0.5)
-    gain: float = setting(0.2, "s", "Contraction per speed of stretching", 0, 1)
-    contraction: float = setting(0.015, "m", "Δl: the most that a muscle contracts, and a full `Twitch`", 0, 0.03)
+    gain: float = setting(0.13, "s", "Contraction per speed of stretching", 0, 0.3)
+    contraction: float = setting(0.35, "rad", "Δl: the most that a muscle contracts", 0, 1)
+    twitch: float = setting(0.15, "rad", "The contraction of a full `Twitch`", 0, 0.5)
     return_time: float = setting(0.5, "s", "Δt: in which the response dies away", 0.05, 5)
 
 
@@ -37,8 +40,8 @@ class Stretch(Reflex):
     """Fires a limb when one of its muscles lengthens by C more than was planned, within the window.
 
     For the next Δt, each of the limb's muscles contracts by min(gain·v, Δl), where v = G·(θ̇ − θ̇_ref) is its speed of
-    stretching. So it pulls only while it is being stretched, and takes energy out of the blow. A `Twitch` is the
-    printed response: Δl at once, given back over Δt.
+    stretching. It keeps the peak of that, and lets go slowly. A `Twitch` is the printed response: a fixed
+    contraction at once, given back over Δt.
 
     Attributes:
         limbs: per limb, its `firings` so far, and the `level` of the last, which falls from 1 to 0.
@@ -48,6 +51,7 @@ class Stretch(Reflex):
     declaration = StretchSettings
     saved = ("limbs", "_muscles")
     acts_in = frozenset({Situation.ORDINARY, Situation.RESTING})
+    moves_joints = False  # only a twitch does
     applies_gates = True  # they bar firing, but not a twitch that was asked for
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
@@ -55,12 +59,13 @@ class Stretch(Reflex):
         robot, estimator = view.robot, view.estimator
         self._index_of = {name: index for index, name in enumerate(robot.muscle_names)}
         self.limbs = records(len(view.limbs.rows), "level quiet", firings=int)
-        self._muscles = records(len(robot.muscles), "stretch twitch", limb=int)
+        self._muscles = records(len(robot.muscles), "stretch twitch leverage", limb=int)
+        self._muscles["leverage"] = robot.leverage
         self._muscles["limb"] = view.limbs.muscles["limb"]
         self._react = bind(
             _react, self.tuning, robot.muscles, robot.layout.row_start, robot.layout.columns,
-            estimator.geometry.jacobian, estimator.velocity, view.reference.motion[1], view.setpoints, gates, view.dt,
-            self.limbs, self._muscles, asks,
+            estimator.geometry.jacobian, estimator.velocity, view.reference.motion[1], view.setpoints, view.motions,
+            gates, view.dt, self.limbs, self._muscles, asks,
         )  # fmt: skip
 
     def update(self) -> None:
@@ -96,6 +101,7 @@ def _react(
     velocity: Floats,
     planned_velocity: Floats,
     setpoints: Records,
+    motions: Records,
     gates: Floats,
     dt: float,
     limbs: Records,
@@ -119,15 +125,17 @@ def _react(
                 limb.level, limb.firings = 1.0, limb.firings + 1
             limb.quiet = 0.0
         if limb.level > 0.0 or state.twitch > 0.0 or asks[index].release != 0.0:
-            response = gates[index] * min(2.0 * limb.level, 1.0) * min(settings.gain * unplanned, settings.contraction)
-            _follow(muscles[index], max(response, state.twitch * settings.contraction), dt, asks[index])
+            headroom = 2.0 - 2.0 * motions[index].steady_tension / (_EASING_TENSION * muscles[index].max_tension)
+            strength = gates[index] * min(2.0 * limb.level, 1.0) * min(max(headroom, 0.0), 1.0)
+            response = strength * min(settings.gain * unplanned, settings.contraction * state.leverage)
+            _follow(muscles[index], max(response, state.twitch * settings.twitch * state.leverage), dt, asks[index])
+            asks[index].is_unplanned = asks[index].release != 0.0 and (asks[index].is_unplanned or state.twitch > 0.0)
             state.twitch = max(state.twitch - fading, 0.0)
 
 
 @inner_kernel
 def _follow(muscle: Record, contraction: float, dt: float, ask: Record) -> None:
     gap = -contraction - ask.release
-    ask.rate = max(gap / (_CONTRACTING_LAG if gap < 0.0 else _RELEASING_LAG), -muscle.max_speed)
-    ask.release += ask.rate * dt
-    if ask.release > -1e-9:
-        ask.release = ask.rate = 0.0
+    ask.release += dt * max(gap / (_CONTRACTING_LAG if gap < 0.0 else _RELEASING_LAG), -muscle.max_speed)
+    if gap >= 0.0 and ask.release > -1e-5:
+        ask.release = 0.0

@@ -42,7 +42,7 @@ class Thermal(Reflex):
     name = "thermal"
     declaration = ThermalSettings
     saved = ("muscles",)
-    fade_time = 0.0
+    opening_time, moves_joints = 0.0, False
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
         super().__init__(view, asks, gates)
