@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from rig import Rig, robot
 
-from myoloop import Controller, JointTrajectory, Marker, Refused, Stop
+from myoloop import Controller, JointTrajectory, Marker, Refused, Stop, Tune
 from myoloop.estimation.length_errors import Cause, error_terms, evaluate, paths_of
 from myoloop.estimation.sequential import SequentialFilter
 from myoloop.jit import records
@@ -118,6 +118,59 @@ def test_good_markers_are_believed_again_after_wrong_ones_have_misled_it():
     watch(rig, 5)
     assert hand_error(rig) < 0.004
     assert "afresh" in rig.controller.events[-1].text and len(rig.controller.events) < 5
+
+
+def stare(rig, seconds, place, noise):
+    """Report the same place at 10 Hz wherever the hand goes, but for a stray marker now and then."""
+    random = np.random.default_rng(0)
+    for count in range(round(10 * seconds)):
+        rig.controller.submit(Marker(place + random.normal(0, 0.05 if noise and count % 20 == 10 else noise, 3)))
+        rig.run(0.1)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.002])
+def test_a_frozen_marker_does_not_hold_the_estimate_back(noise):
+    rig = bent(rate=200)
+    watch(rig, 3)
+    rig.send(JointTrajectory.to({"elbow": 1.75}, 10.0))
+    stare(rig, 14, hand(rig), noise)
+    assert hand_error(rig) < 0.01 and rig.joint("elbow") == pytest.approx(1.75, abs=0.03)
+    assert ("stays in one place" in rig.controller.events[-1].text) == bool(noise)
+    used = rig.controller.marker.status["used"][0]
+    watch(rig, 1)
+    assert rig.controller.marker.status["used"][0] >= used + 7
+
+
+def test_the_limb_does_not_chase_a_reflection():
+    rig = bent(rate=200)
+    watch(rig, 6)
+    before, moves = hand(rig), []
+    for _ in range(10):
+        stare(rig, 2, before + np.array([0, 0.02, 0]), 0.002)
+        moves.append(np.linalg.norm(hand(rig) - before))
+    assert max(moves) < 0.06 and moves[-1] < 0.01 and hand_error(rig) < 0.005
+
+
+def test_markers_cannot_lead_the_estimate_past_max_error_in_small_steps():
+    rig = Rig(noise=0, rate=200)
+    rig.move(**BENT)
+    rig.send(Tune("marker", {"max_error": 0.05}))
+    for step in range(1, 5):
+        watch(rig, 5, [0, 0.04 * step, 0])
+    assert 0.03 < hand_error(rig) < 0.06
+
+
+def test_a_marker_that_is_repeated_or_out_of_order_is_not_used():
+    rig = bent()
+    watch(rig, 1)
+    time, status = rig.backend.time, rig.controller.marker.status
+    rig.send(Marker(hand(rig), time))
+    rig.run(0.1)
+    before = status["used"] + status["rejected"]
+    for older in (0.0, 0.1):
+        rig.send(Marker(hand(rig), time - older))
+        rig.run(0.1)
+    assert status["used"] + status["rejected"] == before
 
 
 def test_it_recovers_from_a_wire_that_has_slipped():

@@ -12,6 +12,7 @@ from myoloop.errors import Refused
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.length_errors import Cause, error_terms, evaluate, paths_of
 from myoloop.estimation.sequential import SequentialFilter
+from myoloop.estimation.stuck_marker import StuckMarker
 from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
@@ -33,7 +34,7 @@ _PLAY = 1e-4  # m
 
 class MarkerSettings(Settings):
     noise: float = setting(0.002, "m", "σ of each coordinate of a marker", 1e-4, 0.05)
-    max_error: float = setting(0.15, "m", "A marker this far from the estimate is never believed", 0.001, 2)
+    max_error: float = setting(0.15, "m", "Never believe a marker this far from the modelled hand", 0.001, 2)
     patience: float = setting(2.0, "s", "Rejected markers that agree for this long are believed after all", 0.2, 3600)
     max_correction: float = setting(0.03, "m", "The most that markers change a muscle's modelled length", 0, 0.1)
     max_rate: float = setting(0.01, "m/s", "The fastest that what they teach takes effect", 1e-4, 0.1)
@@ -58,7 +59,10 @@ class MarkerCorrection(Stage):
 
     name = "marker"
     declaration = MarkerSettings
-    saved = ("status", "_miss", "_terms", "_wires", "_history", "_past_joints", "_applied", "_learned", "_seen")
+    saved = (
+        *("status", "_seen", "_judged", "_modelled_hand", "_miss"),
+        *("_terms", "_wires", "_history", "_past_joints", "_applied", "_learned"),
+    )
 
     def __init__(self, robot: Robot, sensed: Records, estimator: JointEstimator, dt: float) -> None:
         super().__init__()
@@ -69,12 +73,15 @@ class MarkerCorrection(Stage):
         self._joints = np.unique(layout.columns[np.isin(layout.rows, muscles)])
         self._terms = terms = error_terms(robot, muscles)
         self._filter = SequentialFilter(len(self._joints) + len(terms), len(muscles) + len(self._joints) + 3, dt)
+        self._stuck = StuckMarker(self._filter)
         self._wires = records(len(muscles), "stretch drag length travel error change")
         snapshots = math.ceil(MAX_DELAY / dt) + 2
         self._history = records(snapshots * len(muscles), "path stretch drag variance").reshape(snapshots, len(muscles))
         self._past_joints = np.zeros((snapshots, 1 + 2 * len(robot.joints)))  # the time, θ and θ̇
         self._values, self._past_values, self._applied, self._learned = np.zeros((4, len(terms)))
-        self._seen, self._miss = np.zeros(4), np.zeros(3)  # the newest marker and its time
+        self._seen = np.zeros(4)  # the newest marker and its time
+        # The marker that is being learned from, where the lengths alone put the hand then, and the last one's miss.
+        self._judged, self._modelled_hand, self._miss = np.zeros((3, 3))
         self.status = records(
             1, "last_begun interval last_used doubt miss", used=int, rejected=int, snapshot=int, waiting=bool, busy=bool
         )
@@ -97,7 +104,8 @@ class MarkerCorrection(Stage):
         self.is_in_use, self.status[:], self._wires[:] = False, 0, 0
         self._applied[:] = self._learned[:] = self._terms["zero"] = 0.0
         self._past_joints[:, 0] = self.status["last_used"] = self.status["last_begun"] = -np.inf
-        self._miss[:] = np.inf
+        self._miss[:], self._seen[:] = np.inf, -np.inf
+        self._stuck.restart()
         self._past.update(zeroed_at)
         self._past_wires[:] = 0
         self._evaluate_past()
@@ -122,6 +130,8 @@ class MarkerCorrection(Stage):
                 f"its time is {time:.2f} s, but the robot's clock reads {now:.2f} s. Stamp markers on that clock "
                 f"(use_sim_time with a simulator), and send them within {MAX_DELAY} s"
             )
+        if time <= self._seen[3] or np.array_equal(position, self._seen[:3]):
+            return  # out of order, or from a detector that repeats its last position while the marker is hidden
         self._seen[:3], self._seen[3], self.status["waiting"], self.is_in_use = position, min(time, now), True, True
 
     def update(self, now: float) -> str | None:
@@ -145,9 +155,7 @@ class MarkerCorrection(Stage):
         if not self.status["used"][0]:
             return variance
         jacobian = self._estimator.geometry.dense_jacobian()[np.ix_(self._muscles, joints)]
-        weighted = jacobian.T * self._estimator.weights[self._muscles]
-        others = self._robot.joints["encoder"][joints] / self._robot.sensors.encoder_noise**2 + _POSTURE_SIGMA**-2
-        effects = np.linalg.solve(weighted @ jacobian + np.diag(others), weighted)[:, terms["row"]] * self._values
+        effects = self._angles_per_length(jacobian)[:, terms["row"]] * self._values
         covariance = self._filter.covariance[len(joints) :, len(joints) :]
         # How worn this body is, beside what was assumed, follows from E‖w‖² = wear·tr (I − P)² + tr (P − P²).
         trace, squares = covariance.trace(), np.einsum("ij,ij->", covariance, covariance)
@@ -161,13 +169,23 @@ class MarkerCorrection(Stage):
 
     def save(self) -> State:
         own = {"is_in_use": np.array(self.is_in_use)}
-        return super().save() | own | {f"filter.{key}": array.copy() for key, array in self._filter.state.items()}
+        return super().save() | own | {key: array.copy() for key, array in self._parts_state().items()}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self.is_in_use = bool(state["is_in_use"])
-        for key, array in self._filter.state.items():
-            array[...] = state[f"filter.{key}"]
+        for key, array in self._parts_state().items():
+            array[...] = state[key]
+
+    def _parts_state(self) -> State:
+        parts = {"filter": self._filter.state, "stuck": self._stuck.state}
+        return {f"{part}.{key}": array for part, state in parts.items() for key, array in state.items()}
+
+    def _angles_per_length(self, jacobian: Floats) -> Floats:
+        """(joints, muscles) ∂θ/∂l of the estimate, given those rows and columns of G."""
+        robot, weighted = self._robot, jacobian.T * self._estimator.weights[self._muscles]
+        others = robot.joints["encoder"][self._joints] / robot.sensors.encoder_noise**2 + _POSTURE_SIGMA**-2
+        return np.linalg.solve(weighted @ jacobian + np.diag(others), weighted)
 
     def _begin(self, now: float) -> None:
         """Write down the equations of the waiting marker."""
@@ -197,21 +215,31 @@ class MarkerCorrection(Stage):
         variances[count:-3] = np.where(robot.joints["encoder"][joints], robot.sensors.encoder_noise**2, np.inf)
         tip = past.site_jacobian(robot.end_effector or 0)
         rows[-3:, :first], variances[-3:] = tip[:, joints], self.tuning["noise"][0] ** 2
-        values[-3:] = self._seen[:3] - past.data.site_xpos[robot.end_effector] - tip @ velocity * since
+        hand = past.data.site_xpos[robot.end_effector] + tip @ velocity * since
+        values[-3:], self._judged[:] = self._seen[:3] - hand, self._seen[:3]
+        taught = self._angles_per_length(rows[:count, :first]) @ self._estimator.length_errors[self._muscles]
+        self._modelled_hand[:] = hand + rows[-3:, :first] @ taught
         self._filter.begin(pause_before=len(rows) - 3)
 
     def _judge(self, now: float) -> str | None:
         """The lengths are in. Let the marker in too, if it fits them and what the last marker said."""
         status, settings, (miss, covariance) = self.status[0], self.tuning[0], self._filter.surprise()
-        status["miss"], leeway = np.linalg.norm(miss), _AGREEMENT * settings["noise"]
-        agrees, is_near = np.linalg.norm(miss - self._miss) < leeway, status["miss"] < settings["max_error"]
+        status["miss"], leeway = math.hypot(*miss), _AGREEMENT * settings["noise"]
+        agrees, was_stuck = math.dist(miss, self._miss) < leeway, bool(self._stuck)
         self._miss[:] = miss
-        if is_near and (agrees or status["miss"] < leeway) and miss @ np.linalg.solve(covariance, miss) < _GATE:
+        # From the model, since markers could lead the estimate any distance in small steps.
+        is_near = math.dist(self._judged, self._modelled_hand) < settings["max_error"]
+        self._stuck.watch(self._judged, self._modelled_hand, leeway, is_stray=not (agrees and is_near))
+        is_credible = is_near and not self._stuck
+        if is_credible and (agrees or status["miss"] < leeway) and miss @ np.linalg.solve(covariance, miss) < _GATE:
             status["used"], status["last_used"], status["doubt"] = status["used"] + 1, now, 0.0
             self._filter.resume()
             return None
         status["rejected"], status["busy"] = status["rejected"] + 1, False
-        status["doubt"] += (is_near and agrees) * min(status["interval"], _LONGEST_GAP)
+        if self._stuck and not was_stuck:
+            self._learned[:], status["doubt"] = self._filter.mean[len(self._joints) :], 0.0
+            return "the marker stays in one place while the hand moves: ignoring it until it moves too"
+        status["doubt"] += (is_credible and agrees) * min(status["interval"], _LONGEST_GAP)
         if status["doubt"] < settings["patience"]:
             return None
         self._start_afresh(np.full(len(self._muscles), _SLIP_PER_MISS * status["miss"]))
