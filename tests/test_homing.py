@@ -153,6 +153,19 @@ def test_bad_homing_is_refused():
             Rig(start=start)
 
 
+def test_offsets_that_fit_no_posture_are_refused_and_change_nothing():
+    rig, twin = Rig(start=RAISED, noise=0), Rig(start=RAISED, noise=0)
+    right = rig.robot.muscle_lengths(RAISED) - rig.controller.homing.stretches(rig.backend.actuators["tension"])
+    mistyped = right + 0.05 * (np.array(rig.robot.muscle_names) == "biceps")
+    for offsets, reason in ((Offsets(mistyped), "fit no posture"), (Offsets(5.0, is_final=False), "outside")):
+        with pytest.raises(Refused, match=reason):
+            rig.send(offsets)
+        twin.step()
+    assert np.array_equal(rig.record(0.1).tension, twin.record(0.1).tension)
+    rig.send(Offsets(right))
+    assert error(rig).max() < 0.03
+
+
 def test_a_search_replays_from_its_inputs_alone():
     rig, log = Rig(start=RAISED, noise=0, rate=200), []
     rig.run(1)

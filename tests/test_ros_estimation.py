@@ -79,6 +79,7 @@ def test_a_robot_with_pulleys_asks_to_be_homed():
         assert not answer.success and "home it" in answer.message
         assert rig.call("home").success
         rig.accepted("joint_trajectory", trajectory_message(["swing"], [1.0], [[0.3]]))
+        assert rig.call("find_posture").success
         assert "homed already" in rig.call("home").message
 
 

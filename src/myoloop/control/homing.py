@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from myoloop.body.robot import Robot, series_stretch
+from myoloop.body.robot import Actuator, Robot, series_stretch
 from myoloop.control.checks import indices, numbers, within
 from myoloop.control.inputs import Home, Offsets
 from myoloop.control.stiffness import Stiffness
@@ -88,13 +88,21 @@ class Homing(Stage):
         robot, estimator, change = self._robot, self._estimator, np.asarray(offsets.values, float) - self.offsets
         if estimator.is_homed and not offsets.is_final:
             raise Refused("the robot is homed already")
-        if offsets.is_final:
-            shortest, longest = robot.length_limits.T
-            lengths = self._motions["length"] + change
-            within("length", robot.muscle_names, lengths, shortest - LENGTH_MARGIN, longest + LENGTH_MARGIN)
+        sensed, lengths = self._senses.muscles, self._motions["length"] + change
+        shortest, longest = robot.length_limits.T if offsets.is_final else (sensed["shortest"], sensed["longest"])
+        within("length", robot.muscle_names, lengths, shortest - LENGTH_MARGIN, longest + LENGTH_MARGIN)
+        before, posture = (
+            [(stage, stage.save()) for stage in (self._senses, estimator)],
+            estimator.geometry.posture.copy(),
+        )
         self._senses.shift(change, offsets.is_final)
-        self._motions["length"] += change
         estimator.relocate(np.asarray(offsets.posture))
+        if offsets.is_final and (misfit := self._misfit()):
+            for stage, state in before:
+                stage.restore(state)
+            estimator.geometry.update(posture)
+            raise Refused(misfit)
+        self._motions["length"] += change
         estimator.is_homed, estimator.offset_sigma[:] = offsets.is_final, offsets.sigma
         if offsets.is_final:
             self._marker.restart(estimator.position)
@@ -116,6 +124,16 @@ class Homing(Stage):
         self._tensions[:] = tensions
         self._stretch()
         return self._stretches.copy()
+
+    def _misfit(self) -> str | None:
+        """Name a taut winch that is so far from its modelled length that it would stop the robot."""
+        sensed, estimator = self._senses.muscles, self._estimator
+        errors = np.abs(sensed["length"] + sensed["stretch"] - estimator.geometry.lengths)
+        errors *= (estimator.weights > 0) & (self._robot.muscles["actuator"] == Actuator.WINCH)
+        if errors.max() <= estimator.tuning["max_residual"][0]:
+            return None
+        name = self._robot.muscle_names[errors.argmax()]
+        return f"these offsets fit no posture: muscle {name} would be {1000 * errors.max():.0f} mm off; home the robot"
 
     def _fitting(self, posture: Floats) -> Floats:
         paths = self._motions["length"] + self.stretches(self._motions["steady_tension"])

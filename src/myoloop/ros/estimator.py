@@ -91,7 +91,8 @@ class Estimator(StageNode):
 
     async def _find_posture(self) -> str | None:
         search, estimator = self.runtime.loop.search, self.controller.estimator
-        search.begin()
+        if not estimator.is_homed:  # a simulator's own search may have ended just before the call
+            search.begin()
         while search.is_running:
             await asyncio.sleep(0)  # the inbox resumes this after each tick
         return None if estimator.is_homed else search.failure
