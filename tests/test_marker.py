@@ -151,13 +151,22 @@ def test_the_limb_does_not_chase_a_reflection():
     assert max(moves) < 0.06 and moves[-1] < 0.01 and hand_error(rig) < 0.005
 
 
+def test_a_true_marker_on_a_worn_body_does_not_pass_for_stuck():
+    for seed in range(8):
+        rig = Rig(worn=seed, rate=200)
+        for goal in np.random.default_rng(seed).uniform(*rig.robot.joint_limits.T, (10, 5)):
+            rig.send(JointTrajectory(rig.robot.joint_names, [2.0], [goal]))
+            watch(rig, 2)
+        assert not any("stays in one place" in event.text for event in rig.controller.events)
+
+
 def test_markers_cannot_lead_the_estimate_past_max_error_in_small_steps():
     rig = Rig(noise=0, rate=200)
     rig.move(**BENT)
     rig.send(Tune("marker", {"max_error": 0.05}))
     for step in range(1, 5):
-        watch(rig, 5, [0, 0.04 * step, 0])
-    assert 0.03 < hand_error(rig) < 0.06
+        watch(rig, 5, [0, 0, 0.03 * step])
+    assert 0.02 < hand_error(rig) < 0.05
 
 
 def test_a_marker_that_is_repeated_or_out_of_order_is_not_used():

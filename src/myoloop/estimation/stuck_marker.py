@@ -8,6 +8,7 @@ from myoloop.estimation.sequential import SequentialFilter
 from myoloop.jit import Floats
 
 _UNSEEN_TRAVEL = 0.02  # m that the lengths may move the hand while it is still, through friction or a change of load
+_LEAST_SIGHTINGS = 10  # in one place: a worn body's hand can pause for a few while its model's moves on
 
 
 class StuckMarker:
@@ -24,8 +25,9 @@ class StuckMarker:
         self._learner = learner
         self._marker, self._hand = np.zeros((2, 3))  # where each was when the marker came to rest
         self._mean, self._covariance = learner.mean.copy(), learner.covariance.copy()
-        self._is_stuck = np.array(False)
-        self.state = {name: getattr(self, name) for name in ("_marker", "_hand", "_mean", "_covariance", "_is_stuck")}
+        self._sightings, self._is_stuck = np.array(0), np.array(False)
+        carried = "_marker", "_hand", "_mean", "_covariance", "_sightings", "_is_stuck"
+        self.state = {name: getattr(self, name) for name in carried}
 
     def __bool__(self) -> bool:
         return bool(self._is_stuck)
@@ -38,7 +40,10 @@ class StuckMarker:
         learner = self._learner
         if math.dist(marker, self._marker) > leeway:
             if not is_stray:
-                self._marker[:], self._hand[:], self._is_stuck[...] = marker, hand, False
+                self._marker[:], self._hand[:], self._sightings[...], self._is_stuck[...] = marker, hand, 1, False
                 self._mean[:], self._covariance[:] = learner.mean, learner.covariance
-        elif not self._is_stuck and math.dist(hand, self._hand) > leeway + _UNSEEN_TRAVEL:
+            return
+        self._sightings += 1
+        has_hand_left = math.dist(hand, self._hand) > leeway + _UNSEEN_TRAVEL
+        if has_hand_left and self._sightings >= _LEAST_SIGHTINGS and not self._is_stuck:
             learner.mean[:], learner.covariance[:], self._is_stuck[...] = self._mean, self._covariance, True
