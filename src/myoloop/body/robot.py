@@ -124,7 +124,7 @@ class Robot:
         A sliding joint counts as a pulley of 40 mm.
         """
         arms = np.abs(self.muscle_jacobian(self.joint_limits.mean(axis=1)))
-        return (arms * np.where(self.layout.coordinates.is_angle, 1.0, 0.04)).max(axis=1)
+        return (arms * np.where(self.layout.coordinates.is_angle, 1.0, 0.04)).max(axis=1, initial=1e-6)
 
     @cached_property
     def felt_mass(self) -> Floats:

@@ -34,7 +34,7 @@ class EstimatorSettings(Settings):
         80.0, "rad/s", "How fast old readings are forgotten; more is quicker and noisier", 5, 1000
     )
     path_error: float = setting(5e-4, "m", "σ of the error in a muscle's modelled length", 0, 0.05)
-    max_residual: float = setting(0.02, "m", "A winch this far from its modelled length stops the robot", 0.001, 1)
+    max_residual: float = setting(0.03, "m", "A winch this far from its modelled length stops the robot", 0.001, 1)
     unknown_above: float = setting(
         0.5, "rad", "A joint that one set of readings leaves less certain is unknown", 0.001, 5
     )

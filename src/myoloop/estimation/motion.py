@@ -68,9 +68,11 @@ def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, moti
         motion.length += (motion.velocity + 0.5 * acceleration * dt) * dt
         motion.velocity += acceleration * dt
         if seen.fresh:
-            surprise = seen.length + seen.age * motion.velocity - motion.length
-            motion.length += to_length * surprise
-            motion.velocity += to_velocity * surprise
+            # An old reading corrects the state of its own time, and the correction is carried forward from there.
+            age = seen.age
+            surprise = seen.length + age * (motion.velocity - 0.5 * age * acceleration) - motion.length
+            motion.length += (to_length + age * (to_velocity + 0.5 * age * to_acceleration)) * surprise
+            motion.velocity += (to_velocity + age * to_acceleration) * surprise
             motion.unexplained += to_acceleration * surprise
         motion.steady_tension += to_steady * (seen.tension - motion.steady_tension)
         if muscle.actuator == Actuator.WINCH and seen.fresh:

@@ -16,17 +16,18 @@ from myoloop.sparse import span
 _TRACKING_SLIP = 0.3  # of a muscle's planned speed, by which an undisturbed one may be off
 _CONTRACTING_LAG = 0.02  # s
 _RELEASING_LAG = 0.35  # s: a muscle that let go as quickly would set the limb ringing
-_EASING_TENSION = 0.5  # of the greatest: the response is gone by then, since the blow is still adding to it
+_IDLE_SHARE = 0.3  # of the gain, for a muscle that bears nothing: a load taken away stretches those
+_EASING_TENSION = 0.45  # of the greatest: the response is gone by then, since the blow is still adding to it
 _QUIET_TIME = 0.3  # s without a stretch before a limb can fire again, so that it cannot keep itself going
 
 
 class StretchSettings(ReflexSettings):
     threshold: float = setting(0.002, "m", "C: the unplanned stretch within `window` that sets it off", 1e-4, 0.1)
     window: float = setting(0.03, "s", "Over which stretch is gathered", 0.02, 0.5)
-    gain: float = setting(0.13, "s", "Contraction per speed of stretching", 0, 0.3)
+    gain: float = setting(0.2, "s", "Contraction per speed of stretching", 0, 0.4)
     contraction: float = setting(0.35, "rad", "Δl: the most that a muscle contracts", 0, 1)
     twitch: float = setting(0.15, "rad", "The contraction of a full `Twitch`", 0, 0.5)
-    return_time: float = setting(0.5, "s", "Δt: in which the response dies away", 0.05, 5)
+    return_time: float = setting(0.7, "s", "Δt: in which the response dies away", 0.05, 5)
 
 
 class Stimulus(NamedTuple):
@@ -65,7 +66,7 @@ class Stretch(Reflex):
         self._react = bind(
             _react, self.tuning, robot.muscles, robot.layout.row_start, robot.layout.columns,
             estimator.geometry.jacobian, estimator.velocity, view.reference.motion[1], view.setpoints, view.motions,
-            gates, view.dt, self.limbs, self._muscles, asks,
+            view.posture.paths, gates, view.dt, self.limbs, self._muscles, asks,
         )  # fmt: skip
 
     def update(self) -> None:
@@ -102,6 +103,7 @@ def _react(
     planned_velocity: Floats,
     setpoints: Records,
     motions: Records,
+    paths: Records,
     gates: Floats,
     dt: float,
     limbs: Records,
@@ -127,15 +129,19 @@ def _react(
         if limb.level > 0.0 or state.twitch > 0.0 or asks[index].release != 0.0:
             headroom = 2.0 - 2.0 * motions[index].steady_tension / (_EASING_TENSION * muscles[index].max_tension)
             strength = gates[index] * min(2.0 * limb.level, 1.0) * min(max(headroom, 0.0), 1.0)
-            response = strength * min(settings.gain * unplanned, settings.contraction * state.leverage)
-            _follow(muscles[index], max(response, state.twitch * settings.twitch * state.leverage), dt, asks[index])
-            asks[index].is_unplanned = asks[index].release != 0.0 and (asks[index].is_unplanned or state.twitch > 0.0)
+            gain = settings.gain * (1.0 if paths[index].tension > paths[index].least + 1e-6 else _IDLE_SHARE)
+            angle = max(
+                strength * min(gain * unplanned / state.leverage, settings.contraction), state.twitch * settings.twitch
+            )
+            _follow(muscles[index], angle * state.leverage, strength, state.twitch > 0.0, dt, asks[index])
             state.twitch = max(state.twitch - fading, 0.0)
 
 
 @inner_kernel
-def _follow(muscle: Record, contraction: float, dt: float, ask: Record) -> None:
+def _follow(muscle: Record, contraction: float, urgency: float, is_twitch: bool, dt: float, ask: Record) -> None:
     gap = -contraction - ask.release
-    ask.release += dt * max(gap / (_CONTRACTING_LAG if gap < 0.0 else _RELEASING_LAG), -muscle.max_speed)
+    rate = max(gap / (_CONTRACTING_LAG if gap < 0.0 else _RELEASING_LAG), -muscle.max_speed)
+    ask.release, ask.rate = ask.release + rate * dt, urgency * min(rate, 0.0)
+    ask.is_unplanned |= is_twitch
     if gap >= 0.0 and ask.release > -1e-5:
-        ask.release = 0.0
+        ask.release, ask.is_unplanned = 0.0, False
