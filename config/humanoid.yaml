@@ -333,3 +333,7 @@ muscles:
       - {link: left_foot, at: [-0.05, 0, -0.03]}
       - {link: left_foot, at: [0.02, 0, -0.07]}
       - {link: left_toes, at: [0, 0, -0.03]}
+
+# Its long muscles add up more error in their paths than the default allows for.
+control:
+  estimator: {max_residual: 0.03}

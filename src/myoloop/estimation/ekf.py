@@ -26,6 +26,7 @@ _PRIOR_SIGMA = 10.0  # rad: what is known of a joint that no sensor sees
 _COAST_TIME = 0.5  # s, over which a velocity that nothing confirms dies away
 _RESIDUAL_TIME = 0.05  # s, longer than the filter takes to find a posture
 _RELOCATION_STEPS = 6  # of Gauss and Newton's method
+_ARM_ERROR = 0.06  # of a path's travel from home, which its residual may be larger by
 _PAST_STOPS = 0.2  # rad beyond its hard stops that a joint's estimate may go
 
 
@@ -34,7 +35,7 @@ class EstimatorSettings(Settings):
         80.0, "rad/s", "How fast old readings are forgotten; more is quicker and noisier", 5, 1000
     )
     path_error: float = setting(5e-4, "m", "σ of the error in a muscle's modelled length", 0, 0.05)
-    max_residual: float = setting(0.03, "m", "A winch this far from its modelled length stops the robot", 0.001, 1)
+    max_residual: float = setting(0.02, "m", "A winch this far from its modelled length stops the robot", 0.001, 1)
     unknown_above: float = setting(
         0.5, "rad", "A joint that one set of readings leaves less certain is unknown", 0.001, 5
     )
@@ -83,8 +84,8 @@ class JointEstimator(Stage):
         bounds = np.transpose(layout.coordinates.hard_limits) + np.array([-beyond, beyond])
         self._compare = bind(
             _compare, self.tuning, noise, robot.muscles, sensed, layout.row_start, layout.columns, geometry.lengths,
-            self.length_errors, geometry.jacobian, self.velocity, dt, self.weights, errors, self.residuals,
-            self.misfits,
+            robot.muscle_lengths(robot.home), self.length_errors, geometry.jacobian, self.velocity, dt, self.weights,
+            errors, self.residuals, self.misfits,
         )  # fmt: skip
         self._correct = bind(
             _correct, self.tuning, noise, tuple(self.pattern), geometry.jacobian, self.weights, errors, encoders,
@@ -154,6 +155,7 @@ def _compare(
     row_start: Ints,
     columns: Ints,
     lengths: Floats,
+    home_lengths: Floats,
     length_errors: Floats,
     jacobian: Floats,
     velocity: Floats,
@@ -181,7 +183,8 @@ def _compare(
             weights[index] = errors[index] = error = 0.0
         residuals[index] += smoothing * (error - residuals[index])
         misfits[index] += smoothing * (error - misfits[index])
-        if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > tuning[0].max_residual:
+        allowed = tuning[0].max_residual + _ARM_ERROR * abs(lengths[index] - home_lengths[index])
+        if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > allowed:
             suspect = index
     return suspect
 
