@@ -26,7 +26,7 @@ _PRIOR_SIGMA = 10.0  # rad: what is known of a joint that no sensor sees
 _COAST_TIME = 0.5  # s, over which a velocity that nothing confirms dies away
 _RESIDUAL_TIME = 0.05  # s, longer than the filter takes to find a posture
 _RELOCATION_STEPS = 6  # of Gauss and Newton's method
-_ARM_ERROR = 0.06  # of a path's travel from home, which its residual may be larger by
+_ARM_ERROR, _NEAR = 0.1, 0.07  # a residual may be larger by this share of its path's travel from home, past this many m
 _PAST_STOPS = 0.2  # rad beyond its hard stops that a joint's estimate may go
 
 
@@ -183,7 +183,7 @@ def _compare(
             weights[index] = errors[index] = error = 0.0
         residuals[index] += smoothing * (error - residuals[index])
         misfits[index] += smoothing * (error - misfits[index])
-        allowed = tuning[0].max_residual + _ARM_ERROR * abs(lengths[index] - home_lengths[index])
+        allowed = tuning[0].max_residual + _ARM_ERROR * max(abs(lengths[index] - home_lengths[index]) - _NEAR, 0.0)
         if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > allowed:
             suspect = index
     return suspect
