@@ -200,7 +200,7 @@ def test_a_stuck_encoder_still_stops_the_robot():
     rig.backend.tamper = lambda readings: readings.muscles["length"].__setitem__(11, stuck)
     rig.send(JointTrajectory.to({"elbow": 0.2}, 4.0))
     watch(rig, 4)
-    assert "from what the others imply" in rig.controller.stop_reason
+    assert "stuck" in rig.controller.stop_reason
 
 
 def test_a_flood_of_markers_fills_neither_the_queue_nor_the_events():
