@@ -178,7 +178,7 @@ def auto(robot, seeds, random, axes):
             move(loop, goal, 3.0)
             run = record(loop, 5.0)
             errors.append(run.joints - run.wanted)
-        return {"tracking_deg": rms_deg(errors), "waking_deg": np.degrees(np.ptp(errors[0], axis=0).max())}
+        return {"tracking_deg": rms_deg(errors), "first_move_range_deg": np.degrees(np.ptp(errors[0], axis=0).max())}
 
     lower, upper = robot.joint_limits.T
     cases = [

@@ -10,10 +10,12 @@ from myoloop.control.setpoints import Mode
 from myoloop.errors import Refused
 from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View
+from myoloop.reflexes.situations import Repose
 from myoloop.settings import setting
 from myoloop.sparse import span
 
 _TRACKING_SLIP = 0.3  # of a muscle's planned speed, by which an undisturbed one may be off
+_MOVING_TOLERANCE = 1.5  # times the threshold during a move, which carries a worn limb's errors from joint to joint
 _CONTRACTING_LAG = 0.02  # s
 _RELEASING_LAG = 0.35  # s: a muscle that let go as quickly would set the limb ringing
 _IDLE_SHARE = 0.3  # of the gain, for a muscle that bears nothing: a load taken away stretches those
@@ -66,7 +68,7 @@ class Stretch(Reflex):
         self._react = bind(
             _react, self.tuning, robot.muscles, robot.layout.row_start, robot.layout.columns,
             estimator.geometry.jacobian, estimator.velocity, view.reference.motion[1], view.setpoints, view.motions,
-            view.posture.paths, gates, view.dt, self.limbs, self._muscles, asks,
+            view.posture.paths, view.limbs.rows, gates, view.dt, self.limbs, self._muscles, asks,
         )  # fmt: skip
 
     def update(self) -> None:
@@ -104,6 +106,7 @@ def _react(
     setpoints: Records,
     motions: Records,
     paths: Records,
+    reposes: Records,
     gates: Floats,
     dt: float,
     limbs: Records,
@@ -122,7 +125,8 @@ def _react(
             planned += jacobian[entry] * planned_velocity[joint]
         unplanned = actual - planned if setpoints[index].mode == Mode.POSTURE else 0.0
         state.stretch = kept * state.stretch + (unplanned - _TRACKING_SLIP * abs(planned)) * dt
-        if state.stretch > settings.threshold:
+        is_moving = reposes[state.limb].repose == Repose.COMMANDED
+        if state.stretch > settings.threshold * (_MOVING_TOLERANCE if is_moving else 1.0):
             if limb.level == 0.0 and limb.quiet > _QUIET_TIME and gates[index] > 0.0:
                 limb.level, limb.firings = 1.0, limb.firings + 1
             limb.quiet = 0.0
