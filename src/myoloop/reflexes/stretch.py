@@ -15,7 +15,7 @@ from myoloop.settings import setting
 from myoloop.sparse import span
 
 _TRACKING_SLIP = 0.3  # of a muscle's planned speed, by which an undisturbed one may be off
-_MOVING_TOLERANCE = 1.5  # times the threshold during a move, which carries a worn limb's errors from joint to joint
+_MOVING_TOLERANCE = 1.5  # times the threshold in and after a move, when a worn limb's errors shift
 _CONTRACTING_LAG = 0.02  # s
 _RELEASING_LAG = 0.35  # s: a muscle that let go as quickly would set the limb ringing
 _IDLE_SHARE = 0.3  # of the gain, for a muscle that bears nothing: a load taken away stretches those
@@ -125,7 +125,7 @@ def _react(
             planned += jacobian[entry] * planned_velocity[joint]
         unplanned = actual - planned if setpoints[index].mode == Mode.POSTURE else 0.0
         state.stretch = kept * state.stretch + (unplanned - _TRACKING_SLIP * abs(planned)) * dt
-        is_moving = reposes[state.limb].repose == Repose.COMMANDED
+        is_moving = reposes[state.limb].repose <= Repose.STIRRING
         if state.stretch > settings.threshold * (_MOVING_TOLERANCE if is_moving else 1.0):
             if limb.level == 0.0 and limb.quiet > _QUIET_TIME and gates[index] > 0.0:
                 limb.level, limb.firings = 1.0, limb.firings + 1
