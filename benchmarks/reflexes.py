@@ -105,7 +105,7 @@ def relaxation(robot, seeds, random, axes):
         }
 
     cases = [(seed, random.uniform(*robot.joint_limits.T)) for seed in seeds for _ in range(POSTURES)]
-    alone = {"only": ["relaxation"]}
+    alone = {"only": ["relaxation"], "relaxation": {"when": "always"}}  # `auto` spares a hold after a slow move
     scores = compare(
         "Holding for 10 s",
         trial,

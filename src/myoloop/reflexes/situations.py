@@ -60,8 +60,8 @@ class Limbs:
     """The state from which situations are told.
 
     Attributes:
-        rows: per limb, its `situation` in `auto`, its `repose` and the seconds `elapsed` in that, and how many
-            rests have been `broken` since its last command.
+        rows: per limb, its `situation` in `auto`, its `repose` and the seconds `elapsed` in that, for how long
+            it has `stirred` with no rest, and how many rests have been `broken` since its last command.
         signs: per limb, what its joints and muscles show on this tick: its `pace`, and whether it `is_moved`,
             `is_off_goal`, `is_warm` or `yields`.
         joints: (N,) each one's `limb`, its `steady` estimate, and its `anchor`: that estimate when the repose began.
@@ -70,7 +70,7 @@ class Limbs:
 
     def __init__(self, robot: Robot) -> None:
         limbs = joint_limbs(robot)
-        self.rows = records(limbs.max() + 1, "elapsed", situation=int, repose=int, broken=int)
+        self.rows = records(limbs.max() + 1, "elapsed stirred", situation=int, repose=int, broken=int)
         self.signs = records(len(self.rows), "pace", is_moved=bool, is_off_goal=bool, is_warm=bool, yields=bool)
         self.joints = records(len(robot.joints), "steady anchor", limb=int)
         self.muscles = records(len(robot.muscles), "length", limb=int, situation=int)
@@ -100,7 +100,9 @@ def classify(
         joint.steady += (position[index] - joint.steady) * dt / (dt + _STEADY_TIME)
         if limb.elapsed == 0.0:
             joint.anchor = joint.steady
-        leeway = _STILL_TRAVEL if limb.repose == Repose.STIRRING else _DISTURBED
+        leeway = _DISTURBED
+        if limb.repose == Repose.STIRRING:  # muscles that fight can keep a limb hunting, and then it needs its rest
+            leeway = min(_STILL_TRAVEL * max(limb.stirred / settings.rest_after, 1.0) ** 2, settings.max_drift)
         sign.is_moved |= abs(joint.steady - joint.anchor) > (
             settings.max_drift if limb.repose == Repose.RELAXING else leeway
         )
@@ -129,6 +131,7 @@ def classify(
 def _advance_repose(settings: Record, sign: Record, dt: float, limb: Record) -> None:
     """A limb that is off its goal may still be creeping there, and one whose rests keep breaking is better left."""
     wait = settings.rest_after * _WAIT_GROWTH ** min(limb.broken + sign.is_off_goal, _MOST_GROWTHS)
+    limb.stirred = (limb.stirred + dt) * (limb.repose == Repose.STIRRING)
     if sign.pace > 0.0:
         limb.repose, limb.elapsed, limb.broken = Repose.COMMANDED.value, 0.0, 0
     elif sign.is_moved or limb.repose == Repose.COMMANDED:
