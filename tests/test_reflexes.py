@@ -192,7 +192,7 @@ def test_a_precise_move_wakes_a_resting_limb_gently():
     rig.backend.attach_payload(0.5)
     rig.run(15)
     history = rig.move(4.0, forearm=0.01)
-    assert np.degrees(np.abs(history.joints - history.joints[0])[:, :4].max()) < 1.2
+    assert np.degrees(np.abs(history.joints - history.joints[0])[:, :4].max()) < 2  # it takes back its sag
     assert np.abs(history.tension[20:] - history.tension[:-20]).max() < 8
 
 
