@@ -41,7 +41,12 @@ class Loop:
                 self.search.begin()
 
     def step(self) -> None:
-        """Run one tick."""
+        """Run one tick, once it is due."""
+        self.backend.wait()
+        self.tick()
+
+    def tick(self) -> None:
+        """Run one tick at once, for a caller that keeps the time itself."""
         self.readings = self.backend.read()
         self.backend.write(self.controller.tick(self.readings))
         if self.search.is_running:

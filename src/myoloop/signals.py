@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from myoloop.jit import Floats, Records, records
+from myoloop.jit import Bools, Floats, Records, records
 
 
 @dataclass
@@ -16,6 +16,8 @@ class Readings:
             Hill muscle's activation), housing `temperature` (°C), `age` and `valid`.
         joints: (N,) encoder `position`, `age` and `valid`. Rows of joints that have no encoder are ignored.
         channels: further measurements by name, such as the `tip` position.
+        faults: by muscle, why its board says that it cannot be driven.
+        halt: why the backend wants the whole robot stopped, or None.
         time: the backend's clock, in s.
     """
 
@@ -23,6 +25,8 @@ class Readings:
     joints: Records
     channels: dict[str, Floats] = field(default_factory=dict)
     time: float = 0.0
+    faults: dict[int, str] = field(default_factory=dict)
+    halt: str | None = None
 
     @classmethod
     def empty(cls, muscles: int, joints: int) -> "Readings":
@@ -37,12 +41,17 @@ class Drive:
     Attributes:
         muscles: (M,) a winch's current in A, positive reeling in, or a Hill muscle's activation.
         servos: (N,) target positions. Those of joints that are not servos are ignored.
+        latched: (M,) the motors that are kept off, because of a fault.
         powered: if false, every motor is off.
     """
 
     muscles: Floats
     servos: Floats
     powered: bool = False
+    latched: Bools = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.latched = np.zeros(len(self.muscles), bool)
 
     @classmethod
     def off(cls, muscles: int, joints: int) -> "Drive":

@@ -14,12 +14,16 @@ class Backend(ABC):
     """A robot's sensors and motors. Each tick calls `read`, then `write`; neither may wait."""
 
     starts_enabled: ClassVar[bool] = False  # true only where nothing real can move
+    is_simulated: ClassVar[bool] = False  # so that its clock is not the wall's
     is_homed = True  # false if each length is off by an unknown constant, as an incremental encoder's is at power-up
 
     def __init__(self, robot: Robot, rate: float = 1000.0) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:
             raise InputError(f"rate must be between {MIN_RATE:g} and {MAX_RATE:g} Hz, not {rate}")
         self.robot, self.dt = robot, 1 / rate
+
+    def wait(self) -> None:  # noqa: B027
+        """Return when the next tick is due. A backend with its own clock has nothing to wait for."""
 
     @abstractmethod
     def read(self) -> Readings:

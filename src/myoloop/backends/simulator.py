@@ -34,7 +34,7 @@ class Simulator(Backend):
         actuators: (M,) their true state, with the fields of `plant.holding`.
     """
 
-    starts_enabled = True
+    starts_enabled = is_simulated = True
 
     def __init__(
         self,

@@ -75,7 +75,7 @@ def muscle_table(
             winch = source.validate(Winch, given, ("muscles", name, "winch"))
             values = winch.model_dump() | winch.at_the_wire() | {"actuator": Actuator.WINCH}
         values["working_tension"] = values["max_tension"] * (1 - values.get("tension_margin", 0))
-        if problem := _contradiction(values):
+        if problem := contradiction(values):
             raise source.error(("muscles", name), problem)
         for key, value in (values | {"effort_weight": muscle.effort_weight}).items():
             row[key] = value
@@ -95,7 +95,8 @@ def _hill_row(hill: Hill, home_length: float) -> dict[str, Any]:
     }
 
 
-def _contradiction(values: dict[str, Any]) -> str | None:
+def contradiction(values: dict[str, Any]) -> str | None:
+    """Say what is impossible about one muscle's settings, if anything is."""
     if values["min_tension"] >= values["working_tension"]:
         return f"min_tension ({values['min_tension']:g} N) must be below {values['working_tension']:g} N"
     if values["actuator"] == Actuator.HILL:

@@ -47,6 +47,7 @@ class Winch(Settings):
     core_capacity_tolerance: float = _tolerance("core_capacity")
     housing_capacity_tolerance: float = _tolerance("housing_capacity")
     ambient_temperature: float = setting(25.0, "°C", "Of the air around the motor", -40, 100)
+    tension_sensor: bool = setting(True, "", "Whether it has a load cell; if not, tension is estimated from current")
     temperature_sensor: bool = setting(True, "", "Whether the housing has a sensor")
     starts_cold: bool = setting(False, "", "A promise that the motor has cooled down before every start")
 

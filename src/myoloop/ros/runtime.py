@@ -44,7 +44,7 @@ class Runtime:
 
     def tick(self) -> None:
         self.pacer.begin()
-        self.loop.step()
+        self.loop.tick()
         self.pacer.end()
 
     def use_slack(self) -> None:

@@ -1,0 +1,1 @@
+"""Real motor boards: one driver for each family, behind one backend."""

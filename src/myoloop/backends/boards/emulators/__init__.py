@@ -1,0 +1,1 @@
+"""Boards emulated byte for byte, which drive a simulated body."""
