@@ -105,6 +105,8 @@ def sense(muscles: Records, state: Records, noise: Floats, age: float, readings:
         if muscle.resolution > 0.0:
             reading.length = np.rint(reading.length / muscle.resolution) * muscle.resolution
         reading.tension = now.sensed_tension + noise[1, index]
+        if muscle.actuator == Actuator.WINCH and not muscle.tension_sensor:
+            reading.tension = np.nan
         reading.current = now.current
         reading.temperature = now.housing if muscle.temperature_sensor else np.nan
         reading.age, reading.valid = age, True

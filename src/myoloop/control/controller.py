@@ -37,6 +37,7 @@ from myoloop.control.supervisor import Supervisor
 from myoloop.control.take_up import SlackWire, TakeUp
 from myoloop.control.waypoints import WaypointChecker, Waypoints
 from myoloop.errors import InputError, Refused, unknown
+from myoloop.estimation.current_tension import CurrentTension
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.marker import MarkerCorrection
 from myoloop.estimation.motion import Motion
@@ -102,6 +103,7 @@ class Controller:
     def __init__(self, robot: Robot, dt: float, reflexes: Sequence[type[Reflex]] = (), is_homed: bool = True) -> None:
         self.robot, self.dt = robot, dt
         self.drive = Drive.off(len(robot.muscles), len(robot.joints))
+        self.current_tension = CurrentTension(robot, dt)
         self.senses = Senses(robot, dt)
         sensed, adjustments = self.senses.muscles, new_adjustments(len(robot.muscles))
         self.motion = Motion(robot, sensed, dt)
@@ -181,7 +183,7 @@ class Controller:
     def tick(self, readings: Readings) -> Drive:
         """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
         self.time = readings.time
-        self.sensor_fault = self.senses.update(readings)
+        self.sensor_fault = self.senses.update(self.current_tension.complete(readings))
         contradiction = self.motion.update()
         self.temperature.update()
         misfit = self.estimator.update()

@@ -127,7 +127,7 @@ def _control(
             force = wanted + 2.0 * settings.damping_ratio * math.sqrt(mass * stiffness) * slip
         else:
             springs = stiffness + elastic_stiffness(muscle, motion.steady_tension)
-            gain = min(max((stiffest - stiffness) / springs, 0.0), settings.tension_gain)
+            gain = min(max((stiffest - stiffness) / springs, 0.0), settings.tension_gain) * muscle.tension_sensor
             damping = 2.0 * settings.damping_ratio * math.sqrt(mass * min((1.0 + gain) * springs, stiffest))
             direction = min(max(velocity / _FRICTION_SPEED, -1.0), 1.0)
             friction = dry_friction(muscle, wanted) * direction + muscle.gear_damping * velocity

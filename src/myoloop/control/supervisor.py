@@ -18,6 +18,7 @@ from myoloop.stage import Stage
 _SPEED_SHARE = 0.8  # of a joint's limit: on elastic wires it overshoots the speed of its spools
 _FIRMNESS = 0.4  # a spool that gives partly with its joints damps them; a rigid one lets them ring on the wire
 _TENSION_APPROACH = 0.35  # of the bandwidth: the tension limit is then met with a damping ratio of 0.85
+_BLIND_APPROACH = 6.0  # 1/s: the same without a load cell, where the estimate of tension lags
 
 
 class SupervisorSettings(Settings):
@@ -117,7 +118,7 @@ def _limit_motion(
         if muscle.actuator == Actuator.WINCH:
             load = seen.tension
             stretch_left = longest_stretch[index] - seen.stretch
-            reeling = -_TENSION_APPROACH * bandwidth * stretch_left
+            reeling = -(_TENSION_APPROACH * bandwidth if muscle.tension_sensor else _BLIND_APPROACH) * stretch_left
             if reeling > slowest:
                 slowest, limit = reeling, Limit.TENSION
         gain, asked = masses[index] * bandwidth, forces[index]
@@ -170,7 +171,8 @@ def _drive(
     for index, muscle in enumerate(muscles):
         seen, force = sensed[index], forces[index]
         limit = limited[index] if is_active else Limit.NONE.value
-        strongest = muscle.working_tension + (_friction_allowance(muscle, seen.tension) if is_active else 0.0)
+        may_push = is_active and muscle.tension_sensor
+        strongest = muscle.working_tension + (_friction_allowance(muscle, seen.tension) if may_push else 0.0)
         if not force <= strongest:
             force, limit = (strongest if force > strongest else 0.0), Limit.TENSION.value  # NaN never reaches a motor
 

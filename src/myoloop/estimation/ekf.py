@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from myoloop.body.robot import Actuator, Robot
-from myoloop.body.winch import elastic_stiffness
+from myoloop.body.winch import dry_friction, elastic_stiffness
 from myoloop.jit import Bools, Floats, Ints, Record, Records, bind, inner_kernel
 from myoloop.settings import Settings, as_record, setting
 from myoloop.sparse import (
@@ -142,7 +142,8 @@ def reading_variance(noise: Record, muscle: Record, tension: float) -> float:
     """The variance in m² that the sensors' noise leaves in l + n(f)."""
     if muscle.actuator != Actuator.WINCH:
         return noise.length_noise**2
-    return noise.length_noise**2 + (noise.tension_noise / elastic_stiffness(muscle, tension)) ** 2
+    coarseness = noise.tension_noise if muscle.tension_sensor else dry_friction(muscle, tension)
+    return noise.length_noise**2 + (coarseness / elastic_stiffness(muscle, tension)) ** 2
 
 
 @inner_kernel

@@ -73,7 +73,7 @@ def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, moti
             motion.velocity += to_velocity * surprise
             motion.unexplained += to_acceleration * surprise
         motion.steady_tension += to_steady * (seen.tension - motion.steady_tension)
-        if muscle.actuator == Actuator.WINCH and seen.fresh:
+        if muscle.tension_sensor and seen.fresh:  # an estimate from the current cannot contradict it
             motion.steady_unexplained += to_steady * (motion.unexplained - motion.steady_unexplained)
             motion.steady_acceleration += to_steady * (acceleration - motion.steady_acceleration)
             friction = dry_friction(muscle, motion.steady_tension) + muscle.gear_damping * abs(motion.velocity)

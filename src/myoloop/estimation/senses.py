@@ -77,6 +77,7 @@ class Senses(Stage):
             series_stretch(row, _WILDEST_NOISE * robot.sensors.tension_noise) for row in robot.muscles
         ]
         threshold = np.minimum(4 * robot.sensors.tension_noise, robot.min_tension / 2)
+        threshold += 0.5 * robot.muscles["gear_friction"] * (1 - robot.muscles["tension_sensor"])  # a stall is no load
         self.muscles["slack_below"] = np.where(robot.muscles["actuator"] == Actuator.WINCH, threshold, -np.inf)
         self.muscles["shortest"], self.muscles["longest"] = robot.length_limits.T
         self.muscles["length"] = robot.muscle_lengths(robot.home)

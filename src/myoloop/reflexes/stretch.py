@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from myoloop.body.robot import Actuator
+from myoloop.body.winch import elastic_stretch
 from myoloop.control.checks import indices, numbers, within
 from myoloop.control.inputs import Twitch
 from myoloop.control.setpoints import Mode
@@ -59,8 +61,9 @@ class Stretch(Reflex):
         robot, estimator = view.robot, view.estimator
         self._index_of = {name: index for index, name in enumerate(robot.muscle_names)}
         self.limbs = records(len(view.limbs.rows), "level quiet", firings=int)
-        self._muscles = records(len(robot.muscles), "stretch twitch leverage", limb=int)
+        self._muscles = records(len(robot.muscles), "stretch twitch leverage doubt", limb=int)
         self._muscles["leverage"] = robot.leverage
+        self._muscles["doubt"] = _blind_stretch(robot.muscles)
         self._muscles["limb"] = view.limbs.muscles["limb"]
         self._react = bind(
             _react, self.tuning, robot.muscles, robot.layout.row_start, robot.layout.columns,
@@ -89,6 +92,17 @@ class Stretch(Reflex):
             raise Refused(f"muscle {name} is not under length control, so it cannot twitch")
         twitches = self._muscles["twitch"]
         twitches[stimulus.muscles] = np.maximum(twitches[stimulus.muscles], stimulus.strengths)
+
+
+def _blind_stretch(muscles: Records) -> Floats:
+    """(M,) the jump in m of a wire's apparent stretch when its gearbox's friction turns round with no load cell."""
+    is_blind = (muscles["actuator"] == Actuator.WINCH) & (muscles["tension_sensor"] == 0)
+    return np.array(
+        [
+            elastic_stretch(row, row["gear_friction"]) if blind else 0.0
+            for row, blind in zip(muscles, is_blind, strict=True)
+        ]
+    )
 
 
 @inner_kernel
@@ -120,7 +134,7 @@ def _react(
             planned += jacobian[entry] * planned_velocity[joint]
         unplanned = actual - planned if setpoints[index].mode == Mode.POSTURE else 0.0
         state.stretch = kept * state.stretch + (unplanned - _TRACKING_SLIP * abs(planned)) * dt
-        if state.stretch > settings.threshold:
+        if state.stretch > state.doubt + settings.threshold:
             if limb.level == 0.0 and limb.quiet > _QUIET_TIME and gates[index] > 0.0:
                 limb.level, limb.firings = 1.0, limb.firings + 1
             limb.quiet = 0.0
