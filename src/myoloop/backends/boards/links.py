@@ -109,11 +109,15 @@ class SerialLink(Link[bytes]):
         return False
 
     def receive(self) -> list[bytes]:
+        chunks, room = [], _MOST_BYTES
         try:
-            return [data] if (data := os.read(self._descriptor, _MOST_BYTES)) else []
+            # A terminal hands over the bytes that it is still processing only to a read that finds no others.
+            while room and (data := os.read(self._descriptor, room)):
+                chunks.append(data)
+                room -= len(data)
         except OSError as error:
             self.counts["adapter_errors"] += not isinstance(error, BlockingIOError)
-            return []
+        return chunks
 
     def close(self) -> None:
         self._port.close()

@@ -82,10 +82,11 @@ class SerialWire(Wire[bytes]):
         self.bus, self.latency = bus.model_copy(update={"port": os.ttyname(self._far)}), bus.latency
 
     def _take(self) -> list[bytes]:
-        try:
-            return [os.read(self._near, 65536)]
-        except BlockingIOError:
-            return []
+        data = b""
+        with suppress(BlockingIOError):
+            while chunk := os.read(self._near, 65536):
+                data += chunk
+        return [data] if data else []
 
     def _give(self, frame: bytes) -> None:
         with suppress(BlockingIOError):  # a host that does not read loses them, as it would to a real adapter
