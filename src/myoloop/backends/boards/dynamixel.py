@@ -35,7 +35,7 @@ _BLOCK = struct.Struct("<BbHhhiBBBH")  # from `_INDIRECT_DATA`: see `_block_addr
 _SWITCH, _COMMAND = struct.Struct("<BBBH"), struct.Struct("<BHh")  # an id, then the block from byte 0 or from byte 2
 _SERIALS, _MARKED = 16384, (0x2A5D).to_bytes(2, "little")  # a gain holds 14 bits
 
-_COUNTS_PER_TURN, _ANALOGUE_RANGE, _WATCHDOG_STEP = 4096, 4095, 0.02
+_COUNTS_PER_TURN, _POSITIONS, _ANALOGUE_RANGE, _WATCHDOG_STEP = 4096, 2**32, 4095, 0.02
 _VOLTAGE_ERROR = 0x01  # only a warning, unless the servo is set to shut down on it
 _ERROR_NAMES = {_VOLTAGE_ERROR: "input voltage", 4: "overheating", 8: "encoder", 16: "electrical shock", 32: "overload"}
 _BAUDS = (9600, 57_600, 115_200, 1_000_000, 2_000_000, 3_000_000, 4_000_000, 4_500_000)
@@ -149,7 +149,8 @@ class Replies:
         stream, replies = self._rest + b"".join(chunks), []
         done = 0
         while 0 <= (start := stream.find(HEADER, done)) <= len(stream) - 7:
-            self._counts["corrupt"] += start > done
+            if start > done:
+                self._counts["corrupt"] += 1
             end = start + 7 + stream[start + 5] + 256 * stream[start + 6]
             is_possible = _STATUS_FRAMING <= end - start <= _LONGEST_REPLY
             if is_possible and end <= len(stream) and crc16(stream[start : end - 2]) == _word(stream, end - 2):
@@ -206,7 +207,8 @@ class Servo:
     was_wanted: bool = False
     serial: int = 0  # of the last command that it is known to have taken
     repeats: int = 0  # of that serial number
-    position: int | None = None  # counts, unwrapped
+    position: int = 0  # counts, as last reported
+    wraps: int = 0  # of those counts, upwards less downwards
     is_mapped: bool = True
 
     def __str__(self) -> str:
@@ -259,7 +261,8 @@ class Dynamixel(Driver[DynamixelMotor]):
         }
         self._order = list(self._servos.values())  # in which they reply
         self._serial = 0  # of the last command, unwrapped
-        self._sent_at, self._unanswered = [-math.inf] * _SERIALS, [0] * _SERIALS
+        self._sent_at = [-math.inf] * _SERIALS
+        self._unanswered: dict[int, int] = {}  # how many replies each recent serial number is owed
         self._busy_until = self._hushed_until = -math.inf
         self._reply_time = len(boards) * (bus.duration(bytes(_STATUS_FRAMING + _BLOCK.size)) + _TURNAROUND)
 
@@ -314,15 +317,14 @@ class Dynamixel(Driver[DynamixelMotor]):
         if now < self._busy_until:  # after a late tick: on one wire, a request would collide with the last replies
             self.link.counts["bus_busy"] += 1
             return
-        overdue = (self._serial - self._under_way) % _SERIALS
-        self.link.counts["lost"] += self._unanswered[overdue]
-        self._unanswered[overdue] = 0
+        if lost := self._unanswered.pop(self._serial - self._under_way, 0):
+            self.link.counts["lost"] += lost
         self._serial += 1
         serial, is_reading = self._serial % _SERIALS, now >= self._hushed_until
         # One run of bytes, with the read last: a full queue cannot pass the read and drop the commands.
         frame = self._commands(serial) + (self._request() if is_reading else b"")
         is_reading &= self.link.send(frame)
-        self._sent_at[serial], self._unanswered[serial] = now, is_reading * len(self._order)
+        self._sent_at[serial], self._unanswered[self._serial] = now, is_reading * len(self._order)
         self._busy_until = now + min(self.bus.duration(frame) + self._reply_time, BUS_SHARE * self.dt)
 
     def switch_off(self) -> None:
@@ -343,12 +345,11 @@ class Dynamixel(Driver[DynamixelMotor]):
         for servo in self._order:
             if servo.step is Step.ON:
                 goals.append(_COMMAND.pack(servo.id, serial, servo.goal()))
-            elif not servo.is_mapped:
-                if not frame:  # one at a time fits on the bus
-                    addresses = _block_addresses(servo.board.settings)
-                    frame = sync_packet(SYNC_WRITE, _INDIRECT_ADDRESS, len(addresses), bytes([servo.id]) + addresses)
             elif servo.step in (Step.OFF, Step.CLEARING):
                 switches.append(_SWITCH.pack(servo.id, 0, 0, serial))
+                if not (servo.is_mapped or frame):  # after a reboot; one at a time, to fit on the bus
+                    addresses = _block_addresses(servo.board.settings)
+                    frame = sync_packet(SYNC_WRITE, _INDIRECT_ADDRESS, len(addresses), bytes([servo.id]) + addresses)
             else:
                 switches.append(_SWITCH.pack(servo.id, servo.step is Step.STARTING, servo.watchdog, serial))
                 goals.append(_COMMAND.pack(servo.id, serial, 0))
@@ -370,7 +371,7 @@ class Dynamixel(Driver[DynamixelMotor]):
         board, counts = servo.board, self.link.counts
         if not is_mapped:
             counts["reboots"] += servo.is_mapped
-            servo.is_mapped, servo.position, board.has_lost_count = False, None, True
+            servo.is_mapped, servo.position, servo.wraps, board.has_lost_count = False, 0, 0, True
             self._fail(servo, "its servo has rebooted")
             return
         age = (self._serial - echo) % _SERIALS  # in ticks
@@ -382,13 +383,12 @@ class Dynamixel(Driver[DynamixelMotor]):
             servo.serial, servo.repeats, servo.is_mapped = serial, 0, True
             if age > self._under_way:
                 counts["late"] += 1
-            elif self._unanswered[echo]:
-                self._unanswered[echo] -= 1
-            if servo.position is not None:
-                before, position = servo.position, servo.position + (position - servo.position + 2**31) % 2**32 - 2**31
-                if (position + 2**31) >> 32 != (before + 2**31) >> 32:
-                    counts["wraps"] += 1
-            servo.position, board.turns = position, position / _COUNTS_PER_TURN
+            elif self._unanswered.get(serial):
+                self._unanswered[serial] -= 1
+            if abs(position - servo.position) > _POSITIONS // 2:
+                servo.wraps += 1 if position < servo.position else -1
+                counts["wraps"] += 1
+            servo.position, board.turns = position, (position + servo.wraps * _POSITIONS) / _COUNTS_PER_TURN
             board.current, board.temperature = servo.current(current), float(temperature)
             board.analogue = analogue / _ANALOGUE_RANGE if board.settings.load_cell else math.nan
             board.measured_at = self._sent_at[echo]
@@ -410,16 +410,14 @@ class Dynamixel(Driver[DynamixelMotor]):
             return
         if errors & ~_VOLTAGE_ERROR or (errors and not torque and step in (Step.STARTING, Step.ON)):
             self._fail(servo, f"its servo {_shutdown(errors)}")
-        elif step is Step.ON:
-            if watchdog < 0:
-                self._fail(servo, "its servo's watchdog has tripped")
-            elif not torque or watchdog != servo.watchdog:
-                self._fail(servo, "something else has switched its servo or its watchdog off")
         elif step is Step.CLEARING:
             if not torque and not watchdog:
                 self._enter(servo, Step.ARMING)
         elif watchdog < 0:
             self._fail(servo, "its servo's watchdog has tripped")
+        elif step is Step.ON:
+            if not torque or watchdog != servo.watchdog:
+                self._fail(servo, "something else has switched its servo or its watchdog off")
         elif watchdog == servo.watchdog and not goal:
             if step is Step.ARMING:
                 self._enter(servo, Step.STARTING)
@@ -506,6 +504,7 @@ class Dynamixel(Driver[DynamixelMotor]):
     def _exchange(self, request: bytes, seconds: float) -> Iterator[tuple[int, bytes]]:
         """Drop what has arrived, send a request, and yield the replies that come within that time."""
         self._replies.take(self.link.receive())
+        self._unanswered.clear()
         self.link.send(request)
         for _ in range(math.ceil(seconds / _POLL)):
             self.clock.sleep(_POLL)
