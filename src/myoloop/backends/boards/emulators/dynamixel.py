@@ -236,7 +236,7 @@ class DynamixelEmulator(Emulator[bytes]):
         self._heard = b""
 
     def hear(self, frame: bytes, now: float) -> list[bytes]:
-        replies = []
+        replies: list[bytes] = []
         self._heard += frame
         while (start := self._heard.find(_START)) >= 0:
             heard = self._heard = self._heard[start:]
@@ -278,7 +278,7 @@ class DynamixelEmulator(Emulator[bytes]):
             return [listeners[target].status(_BAD_CRC)] if target in listeners else []
         for servo in listeners.values():
             servo.feed(now)
-        replies = []
+        replies: list[bytes] = []
         if instruction == 0x82:  # Sync Read: each waits for the one before it, so silence ends the round
             for listed in parameters[4:]:
                 if listed not in listeners or not (reply := listeners[listed].obey(0x02, parameters[:4], now)):
