@@ -67,11 +67,12 @@ _ERRORS = {
 }
 _NODES = range(63)
 _ADC_VOLTS = 3.3
-_HEARTBEAT_PERIOD, _CURRENT_PERIOD, _TEMPERATURE_PERIOD = 0.01, 0.006, 0.1  # s
+_HEARTBEAT_PERIOD, _TEMPERATURE_PERIOD = 0.01, 0.1  # s
 _AGREEING = 2  # heartbeats in a row that prove a state, since one may be old
 _ODD_POSITIONS = 3  # in a row, that are no longer put down to a bad frame
 _ATTEMPTS, _PATIENCE = 6, 0.05  # how often a thing is tried, and the seconds that a change of state may take
 _MOST_PENDING = 32
+_PROBE = 1e-5  # A: far less than a board can deliver, but it shows in the setpoint
 _REACH = 128  # spool turns that a motor may travel either way from its mark
 _BOOT_TIME, _PAUSE = 3.0, 0.001  # s
 
@@ -170,6 +171,7 @@ class _Axis:
         state, errors: as in the last heartbeat.
         heartbeats: how many in a row have had that state, since the axis was last told to change it.
         mark: the board's position at which `turns` is zero.
+        polarity: the sign of the current that makes a positive torque, which depends on the order of the phases.
     """
 
     def __init__(self, board: Board[ODriveMotor], link: Link[can.Message], dt: float) -> None:
@@ -184,8 +186,7 @@ class _Axis:
 
         self.position_command = _Command.COUNT if self.is_legacy else _Command.ESTIMATES
         self._position = _Query(_frame(self.node, self.position_command), self._take_position)
-        current_period = _CURRENT_PERIOD if motor.load_cell else 0.0  # without one, current stands in for tension
-        self._current = _Query(_frame(self.node, _Command.CURRENT), self._take_current, current_period)
+        self._current = _Query(_frame(self.node, _Command.CURRENT), self._take_current)
         self.queries, self._analogue = [self._position, self._current], self._position
         if motor.load_cell:
             request = _frame(self.node, _Command.ANALOGUE, bytes([motor.load_cell.input]))
@@ -210,7 +211,7 @@ class _Axis:
         self._attempts = self._odd_positions = 0
         self._now = self._told_at = self._followed_at = -math.inf
         self._demands = deque([0.0], maxlen=math.ceil(0.02 / dt) + 1)
-        self._step, self._polarity = 0.0, 1.0
+        self._step, self.setpoint, self.polarity = 0.0, 0.0, 1.0
 
     def hear_heartbeat(self, data: bytearray) -> None:
         self.errors, state = _HEARTBEAT.unpack_from(data)
@@ -267,6 +268,13 @@ class _Axis:
     def turns_in(self, data: bytearray) -> float:
         return self._layout.unpack_from(data)[0] / self.scale
 
+    def use_mark(self, sign: float) -> None:
+        self.mark = math.copysign(self.mark, sign)
+        self.board.measured_at = self._position.measured_at = -math.inf
+
+    def is_marked(self, position: float) -> bool:
+        return abs(position - self.mark) < self.reach
+
     def move_to_mark(self) -> can.Message:
         return _frame(self.node, _Command.SET_POSITION, self._layout.pack(round(self.mark * self.scale)))
 
@@ -297,9 +305,9 @@ class _Axis:
 
     def _take_position(self, data: bytearray) -> bool:
         board, query = self.board, self._position
-        position = self._layout.unpack_from(data)[0] / self.scale
+        position = self.turns_in(data)
         turns = position - self.mark
-        step, is_marked = turns - board.turns, abs(turns) < self.reach
+        step, is_marked = turns - board.turns, self.is_marked(position)
         if board.has_lost_count:
             return False
         if not is_marked or abs(step) > 10 * board.max_speed * (self._now - query.measured_at):
@@ -322,19 +330,16 @@ class _Axis:
         setpoint, measured = _FLOATS.unpack(data)
         if not (math.isfinite(setpoint) and abs(measured) < 10 * board.max_current):
             return self._reject()
-        low, high = min(self._demands), max(self._demands)
-        if setpoint and low * high > 0:  # currents are signed by the order of the motor's phases, and torques are not
-            self._polarity = math.copysign(1.0, setpoint * low)
-        board.current = measured * self._polarity
-        # The setpoint is the only proof that commands arrive, and that the board's mode and constants are right.
-        slack = 0.2 * max(high, -low) + 0.01 * board.max_current
-        if not board.is_on or low - slack <= setpoint * self._polarity <= high + slack:
+        setpoint, previous = setpoint * self.polarity, self.setpoint
+        board.current, self.setpoint = measured * self.polarity, setpoint
+        # The setpoint is the only proof that commands arrive. One that has changed may answer any recent demand.
+        demands = self._demands
+        low, high = (demands[-1], demands[-1]) if setpoint == previous else (min(demands), max(demands))
+        slack = 0.2 * abs(setpoint) + 0.01 * board.max_current
+        if not board.is_on or low - slack <= setpoint <= high + slack:
             self._followed_at = self._now
         elif self._now - self._followed_at > board.settings.watchdog / 2:
-            self._fail(
-                f"its ODrive sets {abs(setpoint):.2f} A when asked for {abs(self._demands[-1]):.2f} A; "
-                f"check that its torque_constant is {board.torque_per_amp:.4g} and that nothing limits its torque"
-            )
+            self._fail(f"its ODrive sets {setpoint:.2f} A when asked for {demands[-1]:.2f} A")
         return True
 
     def _take_analogue(self, data: bytearray) -> bool:
@@ -402,6 +407,7 @@ class ODrive(Driver[ODriveMotor]):
         try:
             self._check_broadcasts()
             self._find_marks()
+            self._check_torque_control()
             self._check_watchdogs()
             self._check_sensors()
         finally:
@@ -438,7 +444,7 @@ class ODrive(Driver[ODriveMotor]):
         self._set_marks(self._axes, +1)
 
     def stamped(self) -> list[bool]:
-        return [axis.mark > 0 and abs(turns - axis.mark) < axis.reach for axis, turns in self._positions().items()]
+        return [axis.mark > 0 and axis.is_marked(turns) for axis, turns in self._positions().items()]
 
     def _check_firmware(self) -> None:
         nodes, deadline = [axis.node for axis in self._axes], self.clock.monotonic() + _BOOT_TIME
@@ -469,48 +475,62 @@ class ODrive(Driver[ODriveMotor]):
     def _find_marks(self) -> None:
         unmarked = []
         for axis, turns in self._positions().items():
-            axis.mark = math.copysign(axis.mark, turns)
-            if not abs(turns - axis.mark) < axis.reach:
+            axis.use_mark(turns)
+            if not axis.is_marked(turns):
                 unmarked.append(axis)
         self._set_marks(unmarked, -1)
 
     def _set_marks(self, axes: Sequence[_Axis], sign: int) -> None:
         for axis in axes:
-            axis.mark, axis.board.turns = math.copysign(axis.mark, sign), math.nan
+            axis.use_mark(sign)
         for _ in range(_ATTEMPTS):
             for axis in axes:
                 self.link.send(axis.move_to_mark())
                 self.clock.sleep(_PAUSE)
             positions = self._positions()
-            axes = [axis for axis in axes if not abs(positions[axis] - axis.mark) < axis.reach]
+            axes = [axis for axis in axes if not axis.is_marked(positions[axis])]
             if not axes:
                 return
         remedy = "check its encoder" + ("" if axes[0].is_legacy else ", and set controller.config.absolute_setpoints")
         raise _refusal(axes[0], f"reports position {positions[axes[0]]:g} whatever it is set to; {remedy}")
 
-    def _check_watchdogs(self) -> None:
-        """No message sets or reads the watchdog on every firmware. So run at zero torque, fall silent, and watch."""
+    def _check_torque_control(self) -> None:
+        """No message reads the mode or the torque constant back. So switch on, and see what a probe sets."""
         self._run(True, until=lambda axis: axis.board.is_on or bool(axis.board.fault))
         for axis in self._axes:
             if not axis.board.is_on:
                 remedy = "calibrate it, and check its watchdog_timeout"
                 raise _refusal(axis, f"does not enter closed-loop control: {axis.trouble()}; {remedy}")
+            axis.setpoint, axis.polarity = 0.0, 1.0
+        self._run(True, until=lambda axis: math.isclose(abs(axis.setpoint), _PROBE, rel_tol=0.05), demand=_PROBE)
+        for axis in self._axes:
+            if not math.isclose(gain := abs(axis.setpoint) / _PROBE, 1, rel_tol=0.05):
+                remedy = f"set its torque_constant to {axis.board.torque_per_amp:.4g}, and disable anticogging"
+                raise _refusal(axis, f"sets {gain:.3g} times the current that it is asked for; {remedy}")
+            axis.polarity = math.copysign(1.0, axis.setpoint)
+
+    def _check_watchdogs(self) -> None:
+        """No message sets or reads the watchdog on every firmware. So fall silent at zero torque, and watch."""
         self._run(True, until=lambda axis: True)
         silent_since = self.clock.monotonic()
-        ran_for = dict.fromkeys(self._axes, 0.0)
+        # Each is wrong only on the forgiving side, if a heartbeat is lost or this process is held up.
+        last_on, first_off = dict.fromkeys(self._axes, 0.0), dict[_Axis, float]()
         longest = max(board.settings.watchdog for board in self.boards) + 2 * _PATIENCE
         while (elapsed := self.clock.monotonic() - silent_since) < longest:
             before = [axis.heartbeats for axis in self._axes]
             self.clock.sleep(_PAUSE)
             self.read(self.clock.monotonic())
             for axis, heartbeats in zip(self._axes, before, strict=True):
-                if axis.state == _CLOSED_LOOP and axis.heartbeats > heartbeats:
-                    ran_for[axis] = elapsed
+                if axis.state != _CLOSED_LOOP:
+                    first_off.setdefault(axis, self.clock.monotonic() - silent_since)
+                elif axis.heartbeats > heartbeats:
+                    last_on[axis] = elapsed
         for axis in self._axes:
             axis.board.fault, timeout = "", axis.board.settings.watchdog
-            if not (axis.is_idle() and _WATCHDOG in axis.trouble() and ran_for[axis] < timeout + _HEARTBEAT_PERIOD):
+            has_tripped = axis.is_idle() and _WATCHDOG in axis.trouble()
+            if not (has_tripped and last_on[axis] < timeout + _HEARTBEAT_PERIOD and first_off[axis] > timeout / 2):
                 remedy = f"set config.enable_watchdog = True and config.watchdog_timeout = {timeout:g}"
-                raise _refusal(axis, f"has no watchdog that stops it within {timeout:g} s; {remedy}")
+                raise _refusal(axis, f"has no watchdog that stops it after {timeout:g} s; {remedy}")
 
     def _check_sensors(self) -> None:
         positions = self._positions()
@@ -522,11 +542,11 @@ class ODrive(Driver[ODriveMotor]):
             if axis.board.settings.temperature_sensor and not math.isfinite(axis.board.temperature):
                 raise _refusal(axis, "reports no motor temperature; enable its motor_thermistor")
 
-    def _run(self, should_run: bool, until: Callable[[_Axis], bool]) -> None:
-        """Tick at zero torque, at least once, until something holds for every axis or it is clear that it will not."""
+    def _run(self, should_run: bool, until: Callable[[_Axis], bool], demand: float = 0.0) -> None:
+        """Tick, at least once, until something holds for every axis or it is clear that it will not."""
         for _ in range(math.ceil(2 * _ATTEMPTS * _PATIENCE / self.dt)):
             for axis in self._axes:
-                axis.board.demand = 0.0
+                axis.board.demand = demand
                 axis.write(self.clock.monotonic(), should_run and not axis.board.fault)
             self.clock.sleep(self.dt)
             self.read(self.clock.monotonic())
@@ -563,9 +583,8 @@ class ODrive(Driver[ODriveMotor]):
         self, seconds: float, request: can.Message | None = None, is_flushed: bool = True
     ) -> Iterator[tuple[int, int, bytearray]]:
         """Yield the node, command and data of what arrives, after dropping what was already waiting."""
-        for _ in range(_MOST_PENDING * is_flushed):
-            if not self.link.receive():
-                break
+        if is_flushed:
+            self._flush()
         if request is not None:
             self.link.send(request)
         deadline = self.clock.monotonic() + seconds - _PAUSE / 2
@@ -574,6 +593,15 @@ class ODrive(Driver[ODriveMotor]):
             for frame in self.link.receive():
                 if len(frame.data) == 8 and not frame.is_extended_id:
                     yield frame.arbitration_id >> 5, frame.arbitration_id & 0x1F, frame.data
+
+    def _flush(self) -> None:
+        for _ in range(_MOST_PENDING):
+            if not self.link.receive():
+                break
+        for axis in self._axes:
+            for query in axis.queries:
+                query.pending.clear()
+                query.is_draining = False
 
 
 def _refusal(axis: _Axis, problem: str) -> BackendError:

@@ -122,7 +122,7 @@ class Axis:
             self.disarm("watchdog")
         if is_armed and abs(self.shaft.speed) > VEL_LIMIT_TOLERANCE * self.vel_limit:
             self.disarm("overspeed")
-        self.shaft.demand, due = self._current_setpoint(), []
+        self.shaft.demand, due = round(self._current_setpoint(), 3), []  # the bridge resolves no finer
         if saved.heartbeat_period and now - self._heartbeat_at > saved.heartbeat_period - 1e-6:
             self._heartbeat_at = now
             flags = [self.is_v3 and bool(self.error & bit) for bit in (0x40, 0x100, 0x200)]
