@@ -123,7 +123,7 @@ def position_reply(node, command, is_reply):
     return is_reply and node == 1 and command in POSITIONS
 
 
-# The packets in the next three tests were encoded with the maker's DBC for 0.5.6, and by its C++ header for 0.6.
+# The packets in the next three tests agree with the maker's DBC for 0.5.6, and its C++ header for 0.6.
 
 
 @both
@@ -300,6 +300,14 @@ def test_replies_that_are_all_late_show_their_true_age(bench):
     assert min(errors) > -0.0021 and b.oldest > 0.016 and board.turns > 3
 
 
+@pytest.mark.parametrize("command", [0x14, 0x1C])
+def test_any_reading_that_stops_coming_makes_the_board_stale(bench, command):
+    b = bench(OLD, 1).start()
+    b.harm(lambda _, sent, is_reply: is_reply and sent == command, lose)
+    b.run(0.03)
+    assert b.oldest > 0.03
+
+
 @both
 @pytest.mark.parametrize("is_stamped", [False, True])
 def test_a_reboot_shows_before_a_wrong_position_does(bench, firmware, is_stamped):
@@ -424,11 +432,13 @@ def test_the_example_for_06_opens_at_500_hz():
         assert backend.read().muscles["temperature"] == pytest.approx(25, abs=0.1)
 
 
-def test_the_arm_follows_a_move():
+def test_the_arm_follows_a_move_through_one_percent_loss():
     with EmulatedHardware(robot("arm"), hardware=EXAMPLES / "arm_odrive.yaml", noise=1) as backend:
-        loop = myoloop.Loop(backend)
+        loop, chance = myoloop.Loop(backend), random.Random(1)
+        for wire in backend.rehearsal.wires.values():
+            wire.mishap = lambda frame, _: [(frame, 0.0)] * (chance.random() > 0.01)
         loop.enable()
         loop.send(myoloop.JointTrajectory.to({"elbow": 1.0}, 1.0))
         loop.run(1.3)
         assert backend.rehearsal.simulator.true_joints()[3] == pytest.approx(1.0, abs=0.02)
-        assert not any(+counts for counts in backend.counts.values())
+        assert loop.controller.phase.name == "ACTIVE" and not loop.readings.faults

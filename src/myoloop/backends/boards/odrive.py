@@ -146,6 +146,17 @@ class _Query:
             counts["lost"] += 1
             pending.popleft()
 
+    def is_answered(self) -> bool:
+        return len(self.replies) >= len(self.pending)
+
+    def write_off(self, counts: Counter[str]) -> None:
+        """Take a missing reply or two for lost, without a pause."""
+        missing = len(self.pending) - len(self.replies)
+        if self.replies and 0 < missing <= 2 and not self.is_draining:
+            counts["lost"] += missing
+            for _ in range(missing):
+                self.pending.popleft()
+
     def _settle_out_of_step(self, counts: Counter[str]) -> None:
         replies, pending = self.replies, self.pending
         dates = [pending.popleft() for _ in range(min(len(replies), len(pending)))]
@@ -194,7 +205,8 @@ class _Axis:
             self.queries.insert(1, self._analogue)
         if motor.temperature_sensor:
             request = _frame(self.node, _Command.TEMPERATURE)
-            self.queries.append(_Query(request, self._take_temperature, _TEMPERATURE_PERIOD))
+            period = _TEMPERATURE_PERIOD + self.node % 4 * dt  # so that neighbours seldom ask on the same tick
+            self.queries.append(_Query(request, self._take_temperature, period))
 
         self.torque = _frame(self.node, _Command.SET_TORQUE, _FLOAT.pack(0.0))
         self.idle = _frame(self.node, _Command.SET_STATE, _INT.pack(_IDLE))
@@ -210,7 +222,8 @@ class _Axis:
         self._steps: deque[can.Message] = deque()
         self._attempts = self._odd_positions = 0
         self._now = self._told_at = self._followed_at = -math.inf
-        self._demands = deque([0.0], maxlen=math.ceil(0.02 / dt) + 1)
+        self._demands = deque([0.0, 0.0], maxlen=math.ceil(0.02 / dt) + 1)
+        self._grace = 2.5 * dt
         self._step, self.setpoint, self.polarity = 0.0, 0.0, 1.0
 
     def hear_heartbeat(self, data: bytearray) -> None:
@@ -228,9 +241,18 @@ class _Axis:
 
     def read(self, now: float) -> None:
         self._now = now
+        board, current = self.board, self._current
         for query in self.queries:
+            if len(query.pending) > 1 and any(other.is_answered() for other in self.queries if not other.period):
+                query.write_off(self.counts)  # frames keep their order, so what was overtaken is lost
             query.settle(self.counts)
-        self.board.measured_at = min(self._position.measured_at, self._analogue.measured_at, self._current.measured_at)
+        if current.measured_at < self._position.measured_at and board.is_on:
+            board.current = self._demands[-2]  # far nearer the truth than a current from a tick ago
+        # The controller carries the position forward by this age, so one lost reply of another kind must not add to it.
+        others = min(self._analogue.measured_at, current.measured_at)
+        board.measured_at = self._position.measured_at
+        if board.measured_at - others > self._grace:
+            board.measured_at = others
 
     def write(self, now: float, is_wanted: bool) -> bool:
         """Return whether every frame was queued. Any frame feeds the watchdog, so none follows one that was not."""
