@@ -205,8 +205,7 @@ class _Axis:
             self.queries.insert(1, self._analogue)
         if motor.temperature_sensor:
             request = _frame(self.node, _Command.TEMPERATURE)
-            period = _TEMPERATURE_PERIOD + self.node % 4 * dt  # so that neighbours seldom ask on the same tick
-            self.queries.append(_Query(request, self._take_temperature, period))
+            self.queries.append(_Query(request, self._take_temperature, _TEMPERATURE_PERIOD))
 
         self.torque = _frame(self.node, _Command.SET_TORQUE, _FLOAT.pack(0.0))
         self.idle = _frame(self.node, _Command.SET_STATE, _INT.pack(_IDLE))
