@@ -36,7 +36,7 @@ class Loop:
             backend.stop()
             raise
         if backend.starts_enabled:
-            self.enable()
+            self.enable(hold_already=True)
             if not backend.is_homed and self.controller.phase is Phase.ACTIVE:
                 self.search.begin()
 
@@ -64,9 +64,9 @@ class Loop:
         if receipt.refusal:
             raise Refused(receipt.refusal)
 
-    def enable(self) -> None:
+    def enable(self, hold_already: bool = False) -> None:
         """Power the motors, and return once the slack is taken up."""
-        self.send(Enable())
+        self.send(Enable(hold_already))
         while self.controller.phase is Phase.TAKING_UP:
             self.step()
 
@@ -98,7 +98,7 @@ class Loop:
         driven = int(np.argmax(robot.joints["drive"] != JointDrive.PASSIVE))
         name, angle = robot.joint_names[driven], robot.home[driven]
         inputs: list[Input] = [
-            Enable(),
+            Enable(hold_already=True),
             JointTrajectory([name], [1, 2, 3], [[angle]] * 3),
             JointTrajectory([name], [1], [[angle]], velocities=0.0),
             TargetPoint([0.1, 0.2, 0.3]),

@@ -15,9 +15,10 @@ def holding(body: Robot, posture: Floats, model: Robot | None) -> Records:
 
     The fields are `length` and `velocity` on the motor's side, `tension` at the bone, `sensed_tension`, `current`,
     the `core` and `housing` temperatures, the guides' `drag`, the encoder's `zero` and the path's constant `offset`.
+    A muscle that `is_broken` pulls on nothing.
     """
     names = "length velocity tension sensed_tension current core housing drag zero offset"
-    state = records(len(body.muscles), names, tendon=int)
+    state = records(len(body.muscles), names, tendon=int, is_broken=bool)
     solver = TensionSolver(*body.tension_bounds(posture), torque_weight=body.joints["torque_weight"])
     tensions = solver.solve(body.muscle_jacobian(posture), body.gravity_torque(posture)).tension
     state["tension"], state["sensed_tension"] = tensions, tensions
@@ -68,6 +69,7 @@ def pull(
         else:
             now.length, now.velocity, now.current = length, velocity, min(max(drive[index], 0.0), 1.0)
             now.tension = hill_tension(muscle, length, velocity, now.current)
+        now.tension *= not now.is_broken
         now.sensed_tension = now.tension * (1.0 + muscle.guide_friction * now.drag)
         for entry in row:
             torque[dofs[entry]] -= jacobian[entry] * now.tension

@@ -90,7 +90,7 @@ class Simulator(Backend):
 
     def write(self, drive: Drive) -> None:
         muscles, state, torque = self.body.muscles, self.actuators, self._torque
-        commands = drive.muscles if drive.powered else np.zeros_like(drive.muscles)
+        commands = np.where(drive.latched, 0.0, drive.muscles) if drive.powered else np.zeros_like(drive.muscles)
         for _ in range(self._substeps):
             pull(muscles, state, commands, *self._paths, torque)
             if len(self._servos) and drive.powered:
@@ -132,6 +132,12 @@ class Simulator(Backend):
             raise InputError(f"a table's gap must be finite and at least 0, not {gap}")
         point = self._point(link, at)
         self._loads.append(Table(point, point.position()[2] - gap, self._step))
+
+    def break_wire(self, name: str) -> None:
+        """Cut a muscle's wire, for good."""
+        if name not in self.robot.muscle_names:
+            raise InputError(unknown("muscle", name, self.robot.muscle_names))
+        self.actuators["is_broken"][self.robot.muscle_names.index(name)] = True
 
     def remove_loads(self) -> None:
         """End every push, and take every payload and table away."""

@@ -26,7 +26,7 @@ class Brake(Stage):
 
     A stop runs l̇_hold down to zero. Lowering pays l_hold out, never ahead of the muscle, and keeps unloaded wires
     taut. It is over when the limb has rested with no force left, so that switching off changes nothing.
-    A muscle whose length is in doubt keeps f₀.
+    A muscle whose length is in doubt keeps the load that it had, and a latched one is left out.
     """
 
     name = "brake"
@@ -36,12 +36,12 @@ class Brake(Stage):
     def __init__(self, robot: Robot, mass: Floats, dt: float) -> None:
         super().__init__()
         self._constants, self._mass, self._dt = robot.muscles, mass, dt
-        self._muscles = records(len(robot.muscles), "tension length velocity slowing rested_at")
+        self._muscles = records(len(robot.muscles), "tension length velocity load slowing rested_at")
         self._clock = records(1, "elapsed at_rest relaxed")
 
     def engage(self, motions: Records) -> None:
         held = self._muscles
-        held[["tension", "length", "velocity"]] = motions[["steady_tension", "length", "velocity"]]
+        held[["tension", "length", "velocity", "load"]] = motions[["steady_tension", "length", "velocity", "load"]]
         held["slowing"] = np.abs(held["velocity"]) / self.tuning["stop_time"][0]
         self._clock[:] = 0
 
@@ -77,9 +77,12 @@ def _hold(
     clock.at_rest += dt * pays_out
     for index, muscle in enumerate(muscles):
         hold, motion = holds[index], motions[index]
+        if sensed[index].is_latched:
+            forces[index] = 0.0
+            continue
         if sensed[index].doubt > 0.0:
             hold.length, hold.velocity = motion.length, 0.0
-            forces[index] = hold.tension * max(0.0, 1.0 - clock.elapsed / _BLIND_FADE_TIME)
+            forces[index] = hold.load * max(0.0, 1.0 - clock.elapsed / _BLIND_FADE_TIME)
             clock.at_rest *= forces[index] <= 0.0
             continue
         stiffness, damping = 0.5 * masses[index] * bandwidth**2, masses[index] * bandwidth

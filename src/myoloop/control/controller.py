@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from myoloop.body.robot import Robot
+from myoloop.body.robot import Actuator, Robot
 from myoloop.control.arbiter import MAX_SOURCE_NAME, Arbiter, Order
 from myoloop.control.brake import Brake
 from myoloop.control.checks import numbers
+from myoloop.control.faults import Faults
 from myoloop.control.homing import Homing
 from myoloop.control.inputs import (
     Enable,
@@ -44,7 +45,8 @@ from myoloop.estimation.motion import Motion
 from myoloop.estimation.senses import Senses
 from myoloop.estimation.temperature import Temperature
 from myoloop.estimation.uncertainty import joint_variance
-from myoloop.jit import Floats, Ints
+from myoloop.estimation.watch import Duty, Watch
+from myoloop.jit import Bools, Floats, Ints
 from myoloop.reflexes.layer import Reflexes
 from myoloop.reflexes.reflex import Reflex, View
 from myoloop.reflexes.situations import Limbs
@@ -65,6 +67,15 @@ class Phase(Enum):
     ACTIVE = "active"
     STOPPED = "stopped"
     LOWERING = "lowering"
+
+
+_MOVING = Duty.MOVING.value  # an enum is too slow to look up on every tick
+_DUTIES = {
+    Phase.DISABLED: Duty.OFF.value,
+    Phase.TAKING_UP: Duty.TAKING_UP.value,
+    Phase.STOPPED: Duty.HOLDING.value,
+    Phase.LOWERING: Duty.LOWERING.value,
+}
 
 
 class Event(NamedTuple):
@@ -95,6 +106,7 @@ class Controller:
     Attributes:
         phase: what the motors are doing.
         stop_reason: why a stop is latched, or None.
+        faults: the muscles that are latched off, and why.
         stages: by name, for their settings.
         applied: the inputs that took effect on the last tick. With the readings, they replay it exactly.
         events: the newest ones, for whoever reports them to take.
@@ -138,6 +150,9 @@ class Controller:
         self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)
         self.homing = Homing(robot, self.senses, motions, estimator, self.marker, stiffness, setpoints, is_homed)
+        self.watch = Watch(robot, sensed, motions, estimator, self.drive.muscles, dt)
+        self.faults = Faults(robot, self.senses, motions, estimator, self.watch, self.drive, self.report, dt)
+        self.faults.bind(adjustments, self.posture.paths, stiffness.force, limited, self.drive.muscles)
         stages = [stage for stage in vars(self).values() if isinstance(stage, Stage)] + self.reflexes.members
         self.stages = {stage.name: stage for stage in stages}
         if len(self.stages) < len(stages):
@@ -183,15 +198,20 @@ class Controller:
     def tick(self, readings: Readings) -> Drive:
         """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
         self.time = readings.time
-        self.sensor_fault = self.senses.update(self.current_tension.complete(readings))
-        contradiction = self.motion.update()
+        encoder_fault = self.senses.update(self.current_tension.complete(readings))
+        self.motion.update()
         self.temperature.update()
         misfit = self.estimator.update()
         if self.phase is not Phase.ACTIVE or not self.estimator.is_homed:  # slack or unzeroed wires fit no posture
             misfit, self.estimator.residuals[:] = None, 0.0
         if self.marker.is_in_use and not self.ticks % self.marker.every and (news := self.marker.update(self.time)):
             self.report("warning", news)
-        if (fault := self.sensor_fault or contradiction or misfit) and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
+        faults, is_active = self.faults, self.phase is Phase.ACTIVE
+        fault = faults.update(readings, encoder_fault, _MOVING if is_active else _DUTIES[self.phase]) or misfit
+        self.sensor_fault = faults.present
+        if faults.latched and is_active:
+            fault = fault or faults.patrol(self.ticks, self.reference.motion)
+        if fault and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             self._stop(fault)
         self._take_inputs()
         if self.phase is Phase.ACTIVE and (expired := self.arbiter.expired(self.time)) is not None:
@@ -209,6 +229,9 @@ class Controller:
         drive.powered = self.phase is not Phase.DISABLED
         if drive.powered:
             self.supervisor.drive(is_active)
+        if faults.latched:
+            faults.leave_out()
+            self.reference.due[:] = np.nan  # no swing is hastened: a dead winch cannot be freed
         self.ticks += 1
         return drive
 
@@ -223,7 +246,8 @@ class Controller:
     def save(self) -> State:
         """Return all that the next ticks depend on, as plain arrays. Inputs still in the queue are not part of it."""
         own = {"ticks": self.ticks, "phase": self.phase.value, "stop_reason": self.stop_reason or ""}
-        state = {key: np.array(value) for key, value in (own | {"servos": self.drive.servos}).items()}
+        drive = {"muscles": self.drive.muscles, "servos": self.drive.servos}
+        state = {key: np.array(value) for key, value in (own | drive).items()}
         for name, stage in self.stages.items():
             state |= {f"{name}/{key}": array for key, array in stage.save().items()}
         return state
@@ -231,7 +255,7 @@ class Controller:
     def restore(self, state: State) -> None:
         self.ticks, self.phase = int(state["ticks"]), Phase(str(state["phase"]))
         self.stop_reason = str(state["stop_reason"]) or None
-        self.drive.muscles[:], self.drive.servos[:] = 0.0, state["servos"]
+        self.drive.muscles[:], self.drive.servos[:] = state["muscles"], state["servos"]
         self._queue.clear()
         for name, stage in self.stages.items():
             stage.restore({key.partition("/")[2]: array for key, array in state.items() if key.startswith(f"{name}/")})
@@ -258,9 +282,9 @@ class Controller:
         if not (is_known.all() or self.senses.muscles["taut"][muscles].all()):
             self._begin_take_up()
 
-    def _begin_take_up(self) -> None:
+    def _begin_take_up(self, was_off: Bools | bool = False) -> None:
         self.phase = Phase.TAKING_UP
-        self.take_up.begin()
+        self.take_up.begin(was_off)
 
     def _take_up_slack(self) -> None:
         sensed, motions, stiffness = self.senses.muscles, self.motion.muscles, self.stiffness
@@ -326,9 +350,11 @@ class Controller:
                 self._follow(waypoints, source)
             case MuscleCommand(source=source), Order() as order:
                 self._require_active()
+                self.faults.require_working(order.muscles)
                 self._is_handover |= self.arbiter.obey(order, source, self.time)
             case Twitch(source=source), Stimulus() as stimulus:
                 self._require_homed()
+                self.faults.require_working(stimulus.muscles)
                 self.arbiter.require_free(stimulus.muscles, source, self.time)
                 self.reflexes.stretch.excite(stimulus)
             case Marker(), Marker(position, time):
@@ -343,26 +369,28 @@ class Controller:
                 self._is_handover |= self.phase is Phase.ACTIVE
             case Stop(reason), _:
                 self._stop(str(reason) or Stop.reason)
-            case Enable(), _:
+            case Enable(hold_already), _:
                 self._require_released()
-                self._require_sensors()
-                self._start()
+                self.faults.require_sound()
+                self.faults.require_enough()
+                self._start(np.full(len(self.robot.muscles), self.phase is Phase.DISABLED and not hold_already))
             case Reset(), _:
-                self._require_sensors()
-                self.stop_reason = None
-                if self.phase not in (Phase.DISABLED, Phase.LOWERING):
-                    self._start()
+                is_on = self.phase not in (Phase.DISABLED, Phase.LOWERING)
+                was_off, self.stop_reason = self.faults.reset(is_on), None
+                if is_on:
+                    self._start(was_off)
             case Release(), _ if self.phase not in (Phase.DISABLED, Phase.LOWERING):
                 self.phase = Phase.LOWERING
                 self.brake.engage(self.motion.muscles)
 
     def _home(self, offsets: Offsets) -> None:
-        self._require_sensors()
+        self.faults.require_sound()
         if self.phase in (Phase.TAKING_UP, Phase.LOWERING):
             raise Refused(f"the robot is {self.phase.value}; try again in a moment")
         if self.phase is Phase.ACTIVE and self.estimator.is_homed:
             raise Refused("the robot is homed already; to home it anew, stop it first")
         self.brake.shift(self.homing.apply(offsets))
+        self.watch.restart()
         if self.phase is Phase.ACTIVE:
             self.stiffness.start_from(self.motion.muscles)
             self.reference.motion[0] = self.estimator.position
@@ -377,6 +405,7 @@ class Controller:
         self.arbiter.require_free(muscles, source, self.time)
         waypoints = waypoints.still_ahead(self.time)
         self.reference.require_room(waypoints, self.time)
+        self.faults.require_holdable(waypoints, self.reference.motion[0])
         if len(direct := muscles[self.arbiter.direct()[muscles]]):
             self._hold_posture(direct)
         delay = self.reference.follow(waypoints, self.time)
@@ -403,18 +432,21 @@ class Controller:
         self.posture.restart()
         self._is_handover = True
 
-    def _start(self) -> None:
+    def _start(self, was_off: Bools) -> None:
         if self.phase is Phase.DISABLED:
             self.posture.correction[:] = 0.0
             self.drive.servos[:] = self.senses.joints["position"]
-        if self.phase is Phase.ACTIVE or self.senses.muscles["taut"].all():
+        is_taut = (self.senses.muscles["taut"] > 0.0) | self.drive.latched
+        is_waking = self.phase is Phase.TAKING_UP or was_off[self.robot.muscles["actuator"] == Actuator.WINCH].any()
+        if not is_waking and (self.phase is Phase.ACTIVE or is_taut.all()):
             self._activate()
-        else:
-            self._begin_take_up()
+        elif self.phase is not Phase.TAKING_UP or was_off.any():
+            self._begin_take_up(was_off)
 
     def _activate(self) -> None:
         if self.phase is not Phase.ACTIVE:
             self.homing.guess()
+            self.watch.restart()
             self.stiffness.start_from(self.motion.muscles)
         self._hold_posture(np.arange(len(self.robot.muscles)), np.arange(len(self.robot.joints)))
         self.phase = Phase.ACTIVE
@@ -442,10 +474,6 @@ class Controller:
     def _require_released(self) -> None:
         if self.stop_reason:
             raise Refused(f"the robot is stopped ({self.stop_reason}); reset it first")
-
-    def _require_sensors(self) -> None:
-        if self.sensor_fault or self.senses.muscles["doubt"].any():
-            raise Refused(self.sensor_fault or "the lengths have only just come back; try again")
 
 
 def _linked(chosen: Ints, own_side: Ints, other_side: Ints) -> Ints:

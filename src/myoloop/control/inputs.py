@@ -119,7 +119,9 @@ class Offsets:
 
 @dataclass(frozen=True)
 class Enable:
-    """Power the motors, and hold the present posture."""
+    """Power the motors, and hold the present posture. Tension ramps up from zero, unless they `hold_already`."""
+
+    hold_already: bool = False  # as those of a simulator do when it starts
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class Stop:
 
 @dataclass(frozen=True)
 class Reset:
-    """Release a stop, forget every goal, and hold the present posture."""
+    """Release a stop and the latched motors, forget every goal, and hold the present posture."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """The gate that readings pass through: only fresh, possible values reach the rest of the tick."""
 
 import math
-from enum import IntEnum
 
 import numpy as np
 
 from myoloop.body.robot import Actuator, Robot, series_stretch
-from myoloop.jit import Floats, Record, Records, inner_kernel, records
+from myoloop.estimation.symptoms import Fault
+from myoloop.jit import Bools, Floats, Record, Records, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.signals import Readings
 from myoloop.stage import Stage
@@ -15,49 +15,24 @@ LENGTH_MARGIN = 0.05  # m beyond a muscle's length limits that a slack or worn w
 _FASTEST = 10.0  # times its speed limit: nothing moves a muscle or a joint faster
 _WILDEST_NOISE = 10.0  # standard deviations
 _TAUT_READINGS = 3  # in a row, so that noise does not pass for tension
-_PROBATION = 0.05  # s of good lengths before a spool is trusted again
+PROBATION = 0.05  # s of good lengths before a spool is trusted again
+_JITTER_SHARE = 0.1  # of each change, in their running mean
+_TEMPERATURE_SLOP, _FASTEST_COOLING = 5.0, 2.0  # K and K/s
 
 
 class SensorSettings(Settings):
-    max_age: float = setting(0.025, "s", "A reading older than this, and than three ticks, stops the robot", 0.001, 0.5)
-
-
-class Fault(IntEnum):
-    NONE = 0
-    STALE = 1
-    LENGTH = 2
-    LENGTH_JUMP = 3
-    TENSION = 4
-    TENSION_JUMP = 5
-    CURRENT = 6
-    TEMPERATURE = 7
-    OVERHEATED = 8
-    ENCODER_STALE = 9
-    ENCODER = 10
-
-
-_MESSAGES = {
-    Fault.STALE: "its readings are stale",
-    Fault.LENGTH: "impossible length, {length:.4g} m",
-    Fault.LENGTH_JUMP: "its length jumped to {length:.4g} m",
-    Fault.TENSION: "impossible tension, {tension:.4g} N",
-    Fault.TENSION_JUMP: "its tension jumped to {tension:.4g} N",
-    Fault.CURRENT: "impossible current, {current:.4g} A",
-    Fault.TEMPERATURE: "impossible temperature, {temperature:.4g} °C",
-    Fault.OVERHEATED: "its housing is over the limit, at {temperature:.4g} °C",
-    Fault.ENCODER_STALE: "its encoder is stale",
-    Fault.ENCODER: "impossible encoder position, {position:.4g}",
-}
+    max_age: float = setting(0.025, "s", "A reading older than this, and than three ticks, is a fault", 0.001, 0.5)
 
 
 class Senses(Stage):
-    """Keeps the last good value of every sensor, and reports the first that is stale or impossible.
+    """Keeps the last good value of every sensor, and finds those that are stale or impossible.
 
     Attributes:
         muscles: (M,) `length`, `tension`, elastic `stretch`, `current`, `temperature` and `age`; `fresh` if they
             arrived this tick; `taut`, from 0 if the wire may be slack to 1; `doubt`, the seconds until the length is
-            trusted; `offset`, which has been added to the length that was read; `is_sound` unless a fault
-            keeps them old.
+            trusted; `offset`, which has been added to the length that was read; the `fault` that keeps
+            them old, and `is_sound` if there is none and the temperature is news. Each sensor's `_repeats` count the
+            samples (`is_new`) for which it has not changed. A muscle that `is_latched` is never taut.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -69,8 +44,12 @@ class Senses(Stage):
         super().__init__()
         self._robot, self._dt = robot, dt
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
-        numbers += "shortest longest slack_below length_slop tension_slop stretch_slop"
-        self.muscles = records(len(robot.muscles), numbers, fresh=bool, is_sound=bool, taut_wait=int)
+        numbers += "shortest longest slack_below length_slop tension_slop stretch_slop "
+        numbers += "slip tension_jitter tension_step last_temperature temperature_slip"
+        counts = "fault taut_wait length_repeats tension_repeats current_repeats temperature_repeats"
+        kinds = dict.fromkeys(counts.split(), int) | dict.fromkeys(("fresh", "is_new", "is_sound", "is_latched"), bool)
+        self.muscles = records(len(robot.muscles), numbers, **kinds)
+        self.muscles["tension_step"], self.muscles["last_temperature"] = np.inf, np.nan
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
         self.muscles["stretch_slop"] = [
@@ -91,6 +70,7 @@ class Senses(Stage):
         self.joints["position"], self.joints["slop"] = robot.home, 0.05 + _WILDEST_NOISE * robot.sensors.encoder_noise
         for table in (self.muscles, self.joints):
             table["last_seen"], table["age"] = np.nan, np.inf
+        self.are_ageing()  # so that it is compiled
 
     def doubt_offsets(self) -> None:
         """The lengths' zeros are unknown. Guess them from the first readings, and allow for any error in that guess."""
@@ -103,12 +83,17 @@ class Senses(Stage):
         self.muscles["offset"] += change
         self.muscles["length"] += change
         if is_final:
+            self.muscles["slip"] = 0.0
             self.muscles["shortest"], self.muscles["longest"] = self._robot.length_limits.T
 
+    def are_ageing(self) -> Bools:
+        """(M,) whose readings are at least halfway to being stale."""
+        return self.muscles["age"] > _max_age(self.tuning, self._dt) / 2
+
     def update(self, readings: Readings) -> str | None:
-        """Take in the readings. Return what is wrong with them, if anything."""
+        """Take in the readings, and give each muscle its `fault`. Return what is wrong with a joint's encoder."""
         robot = self._robot
-        code, index = _screen(
+        index = _screen(
             self.tuning,
             robot.muscles,
             robot.joints,
@@ -118,13 +103,18 @@ class Senses(Stage):
             self.muscles,
             self.joints,
         )
-        if not code:
+        if index < 0:
             return None
-        if code >= Fault.ENCODER_STALE:
-            part, row = f"joint {robot.joint_names[index]}", readings.joints[index]
-        else:
-            part, row = f"muscle {robot.muscle_names[index]}", readings.muscles[index]
-        return f"{part}: " + _MESSAGES[Fault(code)].format_map(row)
+        if self.joints["age"][index] > _max_age(self.tuning, self._dt):
+            return f"joint {robot.joint_names[index]}: its encoder is stale"
+        return (
+            f"joint {robot.joint_names[index]}: impossible encoder position, {readings.joints['position'][index]:.4g}"
+        )
+
+
+@inner_kernel
+def _max_age(tuning: Records, dt: float) -> float:
+    return max(tuning[0].max_age, 3.5 * dt)
 
 
 @inner_kernel
@@ -137,51 +127,60 @@ def _screen(
     dt: float,
     good_muscles: Records,
     good_joints: Records,
-) -> tuple[int, int]:
-    max_age, first, where = max(tuning[0].max_age, 3.5 * dt), 0, 0
+) -> int:
+    max_age, suspect = _max_age(tuning, dt), -1
     for index, muscle in enumerate(muscles):
-        fault = _screen_muscle(muscle, muscle_readings[index], good_muscles[index], max_age, dt)
-        good_muscles[index].is_sound = fault == Fault.NONE or fault == Fault.OVERHEATED
-        if fault != Fault.NONE and not first:
-            first, where = fault.value, index
+        good = good_muscles[index]
+        fault = _screen_muscle(muscle, muscle_readings[index], good, max_age, dt)
+        good.fault = fault.value
+        good.is_sound = (fault == Fault.NONE or fault == Fault.OVERHEATED) and good.temperature_repeats == 0
+        if good.is_latched or good.doubt > 0.0:
+            good.taut = 0.0
+            good.current *= not (good.is_latched and fault != Fault.NONE)
     for index, joint in enumerate(joints):
-        if joint.encoder:
-            fault = _screen_encoder(joint, joint_readings[index], good_joints[index], max_age, dt)
-            if fault != Fault.NONE and not first:
-                first, where = fault.value, index
-    return first, where
+        if joint.encoder and not _screen_encoder(joint, joint_readings[index], good_joints[index], max_age, dt):
+            suspect = index if suspect < 0 else suspect
+    return suspect
 
 
 @inner_kernel
 def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float, dt: float) -> Fault:
     """Every test is written so that NaN fails it."""
     good.age += dt
-    good.fresh = False
+    good.fresh = good.is_new = False
     if not (reading.valid and 0.0 <= reading.age <= max_age):
         if good.age <= max_age:
             return Fault.NONE
-        good.doubt = _PROBATION
+        good.doubt = PROBATION
         return Fault.STALE
 
-    fault, travel = Fault.NONE, _FASTEST * muscle.max_speed * good.age
+    interval, good.age = good.age, reading.age
+    is_new, travel = reading.age < interval - 0.5 * dt, _FASTEST * muscle.max_speed * interval
     if not math.isfinite(good.offset):
         good.offset = good.length - reading.length
-    length = reading.length + good.offset
+    length, step = reading.length + good.offset, reading.length - good.last_seen
     if not good.shortest - LENGTH_MARGIN <= length <= good.longest + LENGTH_MARGIN:
-        fault = Fault.LENGTH
-    elif abs(reading.length - good.last_seen) > good.length_slop + travel:
-        fault = Fault.LENGTH_JUMP
-    good.last_seen, good.age = reading.length, reading.age
-    if fault != Fault.NONE:
-        good.doubt = _PROBATION
-        return fault
-    good.length, good.fresh, good.doubt = length, True, max(0.0, good.doubt - dt)
+        good.doubt, good.last_seen = PROBATION, np.nan
+        return Fault.LENGTH
+    good.last_seen = reading.length
+    if abs(step) > good.length_slop + travel and good.doubt * good.length_repeats == 0.0:  # or it has come unstuck
+        good.slip += step
+    good.length_repeats = (good.length_repeats + is_new) * (step == 0.0 and good.slip == 0.0)
+    if abs(good.slip) > good.length_slop:
+        good.doubt = PROBATION
+        return Fault.LENGTH_JUMP
+    good.length, good.fresh, good.doubt, good.slip = length, True, max(0.0, good.doubt - dt), 0.0
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION
     stretch = series_stretch(muscle, reading.tension)
     if stretch - good.stretch > good.stretch_slop + travel / 3:  # a fall is possible: the wire may have broken
         return Fault.TENSION_JUMP
+    change = abs(reading.tension - good.tension)
+    good.tension_repeats = (good.tension_repeats + is_new) * (change == 0.0)
+    if change > 0.0:
+        good.tension_jitter += _JITTER_SHARE * (change - good.tension_jitter)
+        good.tension_step = min(good.tension_step, change)
     good.tension, good.stretch = reading.tension, stretch
     good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
     # Gradual, or on a worn body the estimate would jump each time a wire dropped out of it.
@@ -189,25 +188,35 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     good.taut = 0.0 if good.taut_wait else share
     if not abs(reading.current) <= 2.0 * (muscle.max_current if muscle.actuator == Actuator.WINCH else 1.0):
         return Fault.CURRENT
-    good.current = reading.current
-    if muscle.temperature_sensor:
-        if not -50.0 <= reading.temperature <= 300.0:
-            return Fault.TEMPERATURE
-        good.temperature = reading.temperature
-        if reading.temperature > muscle.max_temperature:
-            return Fault.OVERHEATED
-    return Fault.NONE
+    good.current_repeats = (good.current_repeats + is_new) * (reading.current == good.current)
+    good.current, good.is_new = reading.current, is_new
+    return _screen_housing(muscle, reading.temperature, good, interval) if muscle.temperature_sensor else Fault.NONE
 
 
 @inner_kernel
-def _screen_encoder(joint: Record, reading: Record, good: Record, max_age: float, dt: float) -> Fault:
+def _screen_housing(muscle: Record, temperature: float, good: Record, interval: float) -> Fault:
+    """A jump upwards errs on the safe side. One downwards is a fault until it has been undone."""
+    step, good.last_temperature = temperature - good.last_temperature, temperature
+    if not -50.0 <= temperature <= 300.0:
+        good.last_temperature = np.nan
+        return Fault.TEMPERATURE
+    if abs(step) > _TEMPERATURE_SLOP + _FASTEST_COOLING * interval:
+        good.temperature_slip += step
+    if good.temperature_slip < -_TEMPERATURE_SLOP:
+        return Fault.TEMPERATURE_JUMP
+    good.temperature, good.temperature_repeats = temperature, (good.temperature_repeats + 1) * (step == 0.0)
+    return Fault.OVERHEATED if temperature > muscle.max_temperature else Fault.NONE
+
+
+@inner_kernel
+def _screen_encoder(joint: Record, reading: Record, good: Record, max_age: float, dt: float) -> bool:
     good.age += dt
     good.fresh = False
     if not (reading.valid and 0.0 <= reading.age <= max_age):
-        return Fault.NONE if good.age <= max_age else Fault.ENCODER_STALE
+        return good.age <= max_age
     jumped = abs(reading.position - good.last_seen) > good.slop + _FASTEST * joint.max_speed * good.age
     good.last_seen, good.age = reading.position, reading.age
     if jumped or not (math.isfinite(reading.position) and good.lowest <= reading.position <= good.highest):
-        return Fault.ENCODER
+        return False
     good.position, good.fresh = reading.position, True
-    return Fault.NONE
+    return True

@@ -38,8 +38,13 @@ def to_status(finding: Finding, node: str, robot: str) -> DiagnosticStatus:
 def state(controller: Controller) -> Finding:
     phase, reason, fault = controller.phase, controller.stop_reason, controller.sensor_fault
     values = {"phase": phase.value, "stop_reason": reason or "", "sensor_fault": fault or ""}
+    latched = list(controller.faults.latched.values())
+    values["latched"] = listed(controller.robot.muscle_names, controller.drive.latched)
+    values["muscle_faults"] = " | ".join([*latched, *controller.faults.spared.values()])
     if reason or fault:
         return Finding("state", ERROR, f"{phase.value}: {reason or fault}", values)
+    if latched:
+        return Finding("state", ERROR, f"{phase.value} without {values['latched']}: {latched[0]}", values)
     return Finding("state", OK if phase is Phase.ACTIVE else WARN, phase.value, values)
 
 

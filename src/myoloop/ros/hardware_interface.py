@@ -34,7 +34,7 @@ class HardwareInterface(StageNode):
     """The services and the clock work in every lifecycle state: a stop must, and other nodes' time depends on it."""
 
     node_name = "hardware_interface"
-    stages = ("sensors", "temperature", "supervisor", "brake", "take_up")
+    stages = ("sensors", "watch", "faults", "temperature", "supervisor", "brake", "take_up")
 
     def __init__(self, runtime: Runtime, context: Context, namespace: str) -> None:
         super().__init__(runtime, context, namespace)
