@@ -53,6 +53,7 @@ class Reference(Stage):
             a `Swing`.
         plan_of: (N,) the number of the plan that each joint follows.
         due: (N,) for the joints of a `Swing` that may yet be hastened, when it was asked to arrive. Otherwise NaN.
+        top_speeds: (M,) and (N,), within which moves are planned. They may be lowered.
     """
 
     name = "trajectory"
@@ -62,7 +63,8 @@ class Reference(Stage):
     def __init__(self, robot: Robot, geometry: Geometry, dt: float) -> None:
         """`geometry` is kept at the body's present posture by someone else."""
         super().__init__()
-        self._muscles, self._joints, self._geometry, self._dt = robot.muscles, robot.joints, geometry, dt
+        self._muscles, self._joints, self._geometry, self._dt = robot.muscles.copy(), robot.joints.copy(), geometry, dt
+        self.top_speeds = self._muscles["max_speed"], self._joints["max_speed"]
         self.motion = np.zeros((3, len(robot.joints)))
         self.motion[0] = robot.home
         self.ends = np.full(len(robot.joints), -np.inf)
