@@ -151,7 +151,7 @@ class Controller:
         self.take_up = TakeUp(robot, dt)
         self.homing = Homing(robot, self.senses, motions, estimator, self.marker, stiffness, setpoints, is_homed)
         self.watch = Watch(robot, sensed, motions, estimator, self.drive.muscles, dt)
-        self.faults = Faults(robot, self.senses, motions, estimator, self.watch, self.drive, self.report, dt)
+        self.faults = Faults(robot, self.senses, motions, estimator, self.watch, reference, self.drive, self.report, dt)
         self.faults.bind(adjustments, self.posture.paths, stiffness.force, limited, self.drive.muscles)
         stages = [stage for stage in vars(self).values() if isinstance(stage, Stage)] + self.reflexes.members
         self.stages = {stage.name: stage for stage in stages}
@@ -210,7 +210,7 @@ class Controller:
         fault = faults.update(readings, encoder_fault, _MOVING if is_active else _DUTIES[self.phase]) or misfit
         self.sensor_fault = faults.present
         if faults.latched and is_active:
-            fault = fault or faults.patrol(self.ticks, self.reference.motion)
+            fault = fault or faults.patrol(self.ticks)
         if fault and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             self._stop(fault)
         self._take_inputs()
@@ -405,7 +405,7 @@ class Controller:
         self.arbiter.require_free(muscles, source, self.time)
         waypoints = waypoints.still_ahead(self.time)
         self.reference.require_room(waypoints, self.time)
-        self.faults.require_holdable(waypoints, self.reference.motion[0])
+        self.faults.require_holdable(waypoints)
         if len(direct := muscles[self.arbiter.direct()[muscles]]):
             self._hold_posture(direct)
         delay = self.reference.follow(waypoints, self.time)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from myoloop.body.robot import Robot
+from myoloop.control.reference import Reference
 from myoloop.control.reserve import Reserve
 from myoloop.control.waypoints import Waypoints
 from myoloop.errors import Refused
@@ -17,6 +18,7 @@ from myoloop.signals import Drive, Readings
 from myoloop.stage import Stage, State
 
 _MARGIN = 0.3  # of the others' strength: a move is accepted with this to spare, and stopped with half of it
+_PACE = 0.4  # of the top speeds: a dead winch is a flywheel, which a fast move would snatch
 _PATROL_TIME = 0.02  # s
 _LOOK_AHEAD = 0.1  # s, about as far as a stop runs on
 _PATH_SAMPLES = 8
@@ -43,6 +45,7 @@ class Faults(Stage):
         motions: Records,
         estimator: JointEstimator,
         watch: Watch,
+        reference: Reference,
         drive: Drive,
         report: Callable[[str, str], None],
         dt: float,
@@ -51,6 +54,7 @@ class Faults(Stage):
         self._robot, self._senses, self._motions, self._estimator = robot, senses, motions, estimator
         self._watch, self._is_latched, self._report = watch, drive.latched, report
         self._reserve, self._patrol_ticks = Reserve(robot, estimator), max(round(_PATROL_TIME / dt), 1)
+        self._reference = reference
         self._is_halted = np.zeros(1, bool)
         self.latched: dict[int, str] = {}
         self.spared: dict[int, str] = {}
@@ -90,21 +94,22 @@ class Faults(Stage):
                 self._report("error", f"{text}. Its motor is latched off{'' if reason else ', and the others go on'}")
         return reason
 
-    def patrol(self, tick: int, reference: Floats) -> str | None:
+    def patrol(self, tick: int) -> str | None:
         """Say why a robot with latched muscles must stop, if it nears a posture that the others cannot hold."""
         if tick % self._patrol_ticks:
             return None
-        ahead = self._estimator.position + _LOOK_AHEAD * reference[1]
+        ahead = self._estimator.position + _LOOK_AHEAD * self._reference.motion[1]
         return self._lack(self._is_latched, ahead, _MARGIN / 2, "any further")
 
     def require_working(self, muscles: Ints) -> None:
         if self.latched and (is_out := self._is_latched[muscles]).any():
             raise Refused(f"{self.latched[muscles[is_out.argmax()]]}. Its motor is latched off until a reset")
 
-    def require_holdable(self, waypoints: Waypoints, start: Floats) -> None:
+    def require_holdable(self, waypoints: Waypoints) -> None:
         """Refuse a trajectory that the others cannot carry. It is only sampled; `patrol` does the rest."""
         if not (self.latched and self._reserve.joints(self._is_latched)[waypoints.joints].any()):
             return
+        start = self._reference.motion[0]
         corners, posture = np.vstack([start[waypoints.joints], waypoints.knots[:, :, 0]]), start.copy()
         for sample, place in enumerate(np.linspace(0, len(corners) - 1, _PATH_SAMPLES + 1)[1:], start=1):
             before = min(int(place), len(corners) - 2)
@@ -144,6 +149,7 @@ class Faults(Stage):
         for muscle in self._readings.faults.keys() - lasting.keys():
             self._is_latched[muscle] = is_waking[muscle] = True
         self.spared.clear()
+        self._set_pace()
         self._watch.muscles["is_known"] = self._is_halted[0] = False
         self._watch.restart()
         return is_waking
@@ -156,6 +162,7 @@ class Faults(Stage):
     def restore(self, state: State) -> None:
         super().restore(state)
         self.latched, self.spared = ({i: str(x) for i, x in enumerate(texts) if x} for texts in state["reasons"])
+        self._set_pace()
 
     def _faults(self, among: Bools) -> dict[int, Fault]:
         codes = self._watch.muscles["fault"] * among
@@ -200,6 +207,14 @@ class Faults(Stage):
         self.latched[muscle] = text
         self._is_latched[muscle] = self._senses.muscles["is_latched"][muscle] = True
         self._senses.muscles["taut"][muscle] = 0.0
+        self._set_pace()
+
+    def _set_pace(self) -> None:
+        is_slowed = self._reserve.joints(self._senses.muscles["is_latched"])
+        layout, (muscles, joints) = self._robot.layout, self._reference.top_speeds
+        crosses = np.bincount(layout.rows, is_slowed[layout.columns], len(muscles)) > 0
+        muscles[:] = self._robot.muscles["max_speed"] * np.where(crosses, _PACE, 1.0)
+        joints[:] = self._robot.joints["max_speed"] * np.where(is_slowed, _PACE, 1.0)
 
 
 @inner_kernel

@@ -1,5 +1,6 @@
 """Faults that no one reading shows: sensors that are stuck, wires that are broken, and motors wired backwards."""
 
+import math
 from enum import IntEnum
 
 import numpy as np
@@ -15,13 +16,14 @@ from myoloop.sparse import span
 from myoloop.stage import Stage
 
 _REPEATS = 3  # equal readings in a row, before a sensor is suspected at all
-_GHOST_TRAVEL, _GHOST_COUNTS = 1e-4, 4  # m and counts that a spool must have been pushed, with its encoder still
+_GHOST_TRAVEL, _GHOST_COUNTS = 5e-4, 4  # m and counts that a spool must have been pushed, with its encoder still
 _STRETCH_DOUBT = 0.3  # of a change in a wire's stretch, by which the elastic law may be off
 _SILENCE = 0.25  # s for which a noisy load cell may repeat itself
 _DISPUTE = 0.1  # s for which a still reading may be at odds with the current
 _UNSEEN_HEAT = 10.0  # K by which a housing must have warmed, with its sensor still
 _DROP_TIME = 0.005  # s, of the filter from which a tension's drop is measured
 _DROP_MEMORY = 1.0  # s after an abrupt drop, in which the wire has to come taut again
+_SLACK_TIME = 0.5  # s: in a swing, so many wires may be slack for a moment that their paths are not known
 _SURELY_TAUT = 3.0  # times its least tension: a whole wire that is stretched for that much is not slack
 _PATH_DOUBT = 0.3  # of a path's travel, by which its model may be off
 _LEAST_REELING = 0.002  # m
@@ -64,6 +66,7 @@ class Watch(Stage):
     ) -> None:
         """`commands` (M,) are the last tick's currents."""
         super().__init__()
+        self._estimator = estimator
         numbers = "first_misfit first_stretch ghost_speed ghost_travel silence tension_dispute current_dispute heat "
         numbers += "recent_tension taut_misfit slack_length slack_path slack_time"
         self.muscles = records(
@@ -72,12 +75,12 @@ class Watch(Stage):
         self._judge = bind(
             _judge, self.tuning, estimator.tuning, robot.muscles, robot.sensors.tension_noise, sensed, motions,
             robot.layout.row_start, robot.layout.columns, estimator.geometry.lengths, estimator.geometry.jacobian,
-            estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt, self.muscles, later=(int,),
+            estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt, self.muscles, later=(int, bool),
         )  # fmt: skip
 
     def update(self, duty: int) -> bool:
         """Refresh the verdicts. Return whether there is a fault that has not been acted on."""
-        return self._judge(duty)
+        return self._judge(duty, self._estimator.is_homed)
 
     def restart(self) -> None:
         """The lengths have new offsets, or the wires are to be given another chance."""
@@ -103,6 +106,7 @@ def _judge(
     dt: float,
     states: Records,
     duty: int,
+    is_homed: bool,
 ) -> bool:
     settings, is_news, smoothing = tuning[0], False, dt / (dt + _DROP_TIME)
     for index, state in enumerate(states):
@@ -124,7 +128,7 @@ def _judge(
                         stretching += jacobian[entry] * velocity[np.uint64(columns[entry])]
                     _go_slack(muscle, seen, path, stretching, dt, state)
                 wire = _find_broken(
-                    settings, estimator_tuning[0].max_residual, muscle, seen, path, overrun, dt, duty, state
+                    settings, estimator_tuning[0].max_residual, muscle, seen, path, overrun, dt, duty, is_homed, state
                 )
                 found = found if found else wire
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
@@ -163,9 +167,7 @@ def _find_stuck(
     if seen.current_repeats < _REPEATS or duty != Duty.MOVING:  # a motor that is not on yet draws none
         state.current_dispute = 0.0
     else:
-        is_off = (
-            abs(command - seen.current) > 2.0 * muscle.gear_friction / muscle.force_constant + 0.02 * muscle.max_current
-        )
+        is_off = abs(command - seen.current) > muscle.gear_friction / muscle.force_constant + 0.01 * muscle.max_current
         state.current_dispute = (state.current_dispute + dt) * is_off
         if state.current_dispute > _DISPUTE or (is_off and motion.fault):
             found = Fault.CURRENT_STUCK
@@ -188,13 +190,13 @@ def _is_encoder_stuck(
 ) -> bool:
     """Either the force on the spool must have turned it, or the other muscles say that its wire has run."""
     friction = 2.0 * dry_friction(muscle, seen.tension) + seen.slack_below
-    excess = abs(seen.tension - muscle.force_constant * seen.current) - friction
-    state.ghost_speed = max(state.ghost_speed + excess / muscle.mass * dt, 0.0)
-    state.ghost_travel = (state.ghost_travel + state.ghost_speed * dt) * (state.ghost_speed > 0.0)
+    speed = state.ghost_speed + (seen.tension - muscle.force_constant * seen.current) / muscle.mass * dt
+    state.ghost_speed = math.copysign(max(abs(speed) - friction / muscle.mass * dt, 0.0), speed)
+    state.ghost_travel = (state.ghost_travel + state.ghost_speed * dt) * (state.ghost_speed != 0.0)
     if seen.taut < 1.0 or duty == Duty.TAKING_UP:
         state.first_misfit, state.first_stretch = misfit, seen.stretch
     unseen = abs(misfit - state.first_misfit) - _STRETCH_DOUBT * abs(seen.stretch - state.first_stretch)
-    was_pushed = state.ghost_travel > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
+    was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
     return seen.length_repeats >= _REPEATS and (was_pushed or unseen > settings.unseen_travel or motion.fault != 0)
 
 
@@ -234,6 +236,7 @@ def _find_broken(
     overrun: float,
     dt: float,
     duty: int,
+    is_homed: bool,
     state: Record,
 ) -> int:
     """`overrun` is the stretch in m that the wire would have if it were whole."""
@@ -242,12 +245,14 @@ def _find_broken(
     state.slack_time, state.slack_length = state.slack_time + dt, max(state.slack_length, seen.length)
     reeled, allowed = state.slack_length - seen.length, elastic_stretch(muscle, _SURELY_TAUT * muscle.min_tension)
     if state.has_dropped and state.slack_time < _DROP_MEMORY:
-        allowed += min(_PATH_DOUBT * abs(path - state.slack_path), max_residual)
-    elif duty == Duty.MOVING:
-        allowed += max_residual
-    else:  # with many wires slack, their paths are not known
-        return (Fault.SLACK if reeled > settings.max_slack else Fault.NONE).value
-    return (Fault.BROKEN if overrun > allowed and reeled > _LEAST_REELING else Fault.NONE).value
+        doubt = min(_PATH_DOUBT * abs(path - state.slack_path), max_residual)
+        is_broken = overrun > allowed + doubt and reeled > _LEAST_REELING
+    else:
+        is_overrun = overrun + min(state.taut_misfit, 0.0) > allowed + max_residual
+        if duty != Duty.MOVING:  # with many wires slack, their paths are poorly known; unhomed, not at all
+            return (Fault.SLACK if reeled > settings.max_slack and (is_overrun or not is_homed) else Fault.NONE).value
+        is_broken = is_overrun and reeled > allowed and state.slack_time > _SLACK_TIME
+    return (Fault.BROKEN if is_broken else Fault.NONE).value
 
 
 @inner_kernel
