@@ -26,6 +26,7 @@ _DROP_MEMORY = 1.0  # s after an abrupt drop, in which the wire has to come taut
 _SLACK_TIME = 0.5  # s: in a swing, so many wires may be slack for a moment that their paths are not known
 _SURELY_TAUT = 3.0  # times its least tension: a whole wire that is stretched for that much is not slack
 _PATH_DOUBT = 0.3  # of a path's travel, by which its model may be off
+_RUNAWAY = 0.25  # of the top speed
 _LEAST_REELING = 0.002  # m
 
 
@@ -119,7 +120,7 @@ def _judge(
             if seen.tension > seen.slack_below and not seen.is_latched:
                 if seen.taut > 0.0:
                     state.is_slack, state.taut_misfit = False, misfits[index]
-            elif muscle.tension_sensor:
+            else:
                 path = paths[index] + length_errors[index]
                 overrun = path - seen.length - state.taut_misfit
                 if not state.is_slack:
@@ -131,6 +132,8 @@ def _judge(
                     settings, estimator_tuning[0].max_residual, muscle, seen, path, overrun, dt, duty, is_homed, state
                 )
                 found = found if found else wire
+            if duty == Duty.TAKING_UP and not muscle.tension_sensor and _pays_out_by_itself(muscle, motion):
+                found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
             if state.finding and not _persists(muscle, seen, overrun, state.finding):
                 state.finding = 0
@@ -219,10 +222,16 @@ def _is_housing_stuck(muscle: Record, seen: Record, dt: float, state: Record) ->
 
 
 @inner_kernel
+def _pays_out_by_itself(muscle: Record, motion: Record) -> bool:
+    """Without a load cell, a reversed current looks like a great load, which a limb at rest does not bring."""
+    return motion.velocity > _RUNAWAY * muscle.max_speed and motion.steady_drive > muscle.gear_friction
+
+
+@inner_kernel
 def _go_slack(muscle: Record, seen: Record, path: float, stretching: float, dt: float, state: Record) -> None:
     unloading = elastic_stiffness(muscle, state.recent_tension) * abs(stretching)
     explained = seen.slack_below + unloading * (_DROP_TIME + muscle.elastic_damping + 2.0 * dt)
-    state.has_dropped = state.recent_tension - seen.tension > explained
+    state.has_dropped = muscle.tension_sensor > 0 and state.recent_tension - seen.tension > explained
     state.is_slack, state.slack_length, state.slack_path, state.slack_time = True, seen.length, path, 0.0
 
 
