@@ -49,7 +49,9 @@ def twelve_motors(robot, family, folder):
     for name, file in files.items():
         file["muscles"] = {muscle: file["muscles"][muscle] for muscle in kept}
         yaml.dump(file, Path(folder, f"{name}.yaml"))
-    return EmulatedHardware(myoloop.load_robot(Path(folder, "robot.yaml")), RATE, hardware=Path(folder, "hardware.yaml"))
+    return EmulatedHardware(
+        myoloop.load_robot(Path(folder, "robot.yaml")), RATE, hardware=Path(folder, "hardware.yaml")
+    )
 
 
 def driver_seconds(backend):

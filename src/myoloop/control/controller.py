@@ -39,6 +39,7 @@ from myoloop.control.take_up import SlackWire, TakeUp
 from myoloop.control.waypoints import WaypointChecker, Waypoints
 from myoloop.errors import InputError, Refused, unknown
 from myoloop.estimation.current_tension import CurrentTension
+from myoloop.estimation.delay import Delay
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.marker import MarkerCorrection
 from myoloop.estimation.motion import Motion
@@ -118,14 +119,15 @@ class Controller:
         self.current_tension = CurrentTension(robot, dt)
         self.senses = Senses(robot, dt)
         sensed, adjustments = self.senses.muscles, new_adjustments(len(robot.muscles))
-        self.motion = Motion(robot, sensed, dt)
+        self.delay = Delay(sensed, dt)
+        self.motion = Motion(robot, sensed, self.delay.period, dt)
         self.temperature = Temperature(robot, sensed, dt)
         self.estimator = estimator = JointEstimator(robot, sensed, self.senses.joints, dt)
         self.marker = MarkerCorrection(robot, sensed, estimator, dt)
         self.arbiter = Arbiter(robot)
         setpoints, motions = self.arbiter.setpoints, self.motion.muscles
         self.reference = reference = Reference(robot, estimator.geometry, dt)
-        self.stiffness = stiffness = Stiffness(robot, setpoints, adjustments, sensed, motions, dt)
+        self.stiffness = stiffness = Stiffness(robot, setpoints, adjustments, sensed, motions, self.delay.period, dt)
         self.supervisor = Supervisor(
             robot,
             setpoints,
@@ -199,6 +201,8 @@ class Controller:
         """Read, estimate, take the inputs, control, supervise. The drive returned is overwritten by the next tick."""
         self.time = readings.time
         encoder_fault = self.senses.update(self.current_tension.complete(readings))
+        if self.delay.update():
+            self.stiffness.bound_gains()
         self.motion.update()
         self.temperature.update()
         misfit = self.estimator.update()

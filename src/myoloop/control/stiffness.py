@@ -47,10 +47,17 @@ class Stiffness(Stage):
     saved = ("muscles",)
 
     def __init__(
-        self, robot: Robot, setpoints: Records, adjustments: Records, sensed: Records, motions: Records, dt: float
+        self,
+        robot: Robot,
+        setpoints: Records,
+        adjustments: Records,
+        sensed: Records,
+        motions: Records,
+        period: Floats,
+        dt: float,
     ) -> None:
         super().__init__()
-        self._dt = dt
+        self._period = period
         self.mass = np.where(robot.muscles["actuator"] == Actuator.WINCH, robot.muscles["mass"], robot.felt_mass)
         self.force, self.posture_stiffness = np.zeros((2, len(robot.muscles)))
         self.muscles = records(len(robot.muscles), "velocity blend length stiffness bias")
@@ -58,8 +65,8 @@ class Stiffness(Stage):
             _control, self.tuning, robot.muscles, self.mass, setpoints, adjustments, sensed, motions, dt, self.muscles,
             self.force, later=(float, bool),
         )  # fmt: skip
-        self.on_tuned = self._derive
-        self._derive()
+        self.on_tuned = self.bound_gains
+        self.bound_gains()
 
     def start_from(self, motions: Records) -> None:
         """Make the next handover begin at the present tensions."""
@@ -70,8 +77,9 @@ class Stiffness(Stage):
         """Refresh `force`. On a handover, f_ref starts from what the old setpoint would give, and fades to the new."""
         self._control(self.bandwidth, is_handover)
 
-    def _derive(self) -> None:
-        self.bandwidth = min(float(self.tuning["bandwidth"][0]), _MAX_PHASE_PER_TICK / self._dt)
+    def bound_gains(self) -> None:
+        """Fit the gains to the settings, and to the period of `Delay`."""
+        self.bandwidth = min(float(self.tuning["bandwidth"][0]), _MAX_PHASE_PER_TICK / float(self._period[0]))
         np.minimum(self.tuning["stiffness"][0], self.mass * self.bandwidth**2, out=self.posture_stiffness)
 
 

@@ -61,8 +61,8 @@ def _observe(tuning: Records, muscles: Records, dt: float, spools: Records, read
             surprise = reading.length + reading.age * spool.velocity - spool.length
             if not abs(surprise) < _JUMP:
                 spool.length, spool.velocity, spool.load, surprise = reading.length, 0.0, pull, 0.0
-            spool.length += to_length * surprise
-            spool.velocity += to_velocity * surprise
+            spool.length += (to_length + reading.age * to_velocity) * surprise
+            spool.velocity += (to_velocity + reading.age * to_load) * surprise
             spool.load += to_load * surprise * winch.mass
             # The load lags, so the friction that is added to it must lag too.
             sliding = min(max(spool.velocity / _SLIDING_SPEED, -1.0), 1.0)

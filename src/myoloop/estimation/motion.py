@@ -5,7 +5,7 @@ import math
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.winch import dry_friction
 from myoloop.estimation.symptoms import Fault
-from myoloop.jit import Records, bind, inner_kernel, records
+from myoloop.jit import Floats, Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
 
@@ -34,17 +34,17 @@ class Motion(Stage):
     declaration = MotionSettings
     saved = ("muscles",)
 
-    def __init__(self, robot: Robot, sensed: Records, dt: float) -> None:
+    def __init__(self, robot: Robot, sensed: Records, period: Floats, dt: float) -> None:
         super().__init__()
         numbers = "length velocity unexplained load excess "
         numbers += "steady_tension steady_unexplained steady_acceleration steady_drive"
         self.muscles = records(len(robot.muscles), numbers, fault=int, started=bool)
-        self.update = bind(_observe, self.tuning, robot.muscles, sensed, dt, self.muscles)
+        self.update = bind(_observe, self.tuning, robot.muscles, sensed, period, dt, self.muscles)
 
 
 @inner_kernel
-def _observe(tuning: Records, muscles: Records, sensed: Records, dt: float, motions: Records) -> None:
-    pole, to_load = math.exp(-min(tuning[0].bandwidth * dt, 0.5)), dt / (dt + _LOAD_TIME)
+def _observe(tuning: Records, muscles: Records, sensed: Records, period: Floats, dt: float, motions: Records) -> None:
+    pole, to_load = math.exp(-min(tuning[0].bandwidth, 0.5 / period[0]) * dt), dt / (dt + _LOAD_TIME)
     to_length, to_velocity = 1 - pole**3, 1.5 * (1 - pole**2) * (1 - pole) / dt
     to_acceleration, to_steady = (1 - pole) ** 3 / dt**2, dt / (dt + _STEADY_TIME)
     for index, muscle in enumerate(muscles):
