@@ -2,6 +2,7 @@
 
 import copy
 import math
+import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +122,18 @@ def jump(field, size):
     return begin
 
 
+def nan_encoder(target):
+    """An ODrive that takes commands, and reports NaN (ros_odrive issue 20)."""
+    estimates = target.backend.wiring.motors[target.muscle].id << 5 | 0x09
+
+    def spoil(frame, is_reply):
+        if is_reply and frame.arbitration_id == estimates:
+            frame.data[:4] = struct.pack("<f", math.nan)
+        return [(frame, 0.0)]
+
+    target.wire.mishap = spoil
+
+
 PASSING = {
     "lost frame": once(lambda *_: []),
     "corrupt frame": once(corrupted),
@@ -141,12 +154,12 @@ LASTING = {
     "stuck current": misread("current", lambda _, first, __: first),
     "encoder jump": jump("turns", lambda target: 0.04 / abs(target.backend.wiring.travel[target.muscle])),
     "load cell jump": jump("analogue", lambda _: 0.4),
-    "NaN encoder": misread("turns", lambda *_: math.nan),  # ros_odrive issue 20
+    "NaN encoder": nan_encoder,
     "killed": lambda _: None,
     "frozen": lambda _: None,
 }
 
 
 def applies(kind, family):
-    """Dynamixel's integers have no NaN, and ODrive 0.6 reads no load cell."""
-    return not (("NaN" in kind and family == "dynamixel") or ("load cell" in kind and family == "odrive_06"))
+    """Only ODrive sends floats, and its firmware 0.6 reads no load cell."""
+    return not (("NaN" in kind and "odrive" not in family) or ("load cell" in kind and family == "odrive_06"))
