@@ -11,7 +11,7 @@ from myoloop.control.approach import SWING_SHARE, WINDING_SHARE, crossing_time, 
 from myoloop.control.spline import between, knot_at
 from myoloop.control.waypoints import Waypoints
 from myoloop.errors import Refused
-from myoloop.jit import Floats, Ints, Records, kernel
+from myoloop.jit import Bools, Floats, Ints, Records, kernel
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
@@ -94,6 +94,15 @@ class Reference(Stage):
             delay = self._begin(waypoints, now)
         self.ends[waypoints.joints] = waypoints.start + waypoints.times[-1] + delay
         return delay
+
+    def plan_anew(self, chosen: Bools, now: float) -> None:
+        """Bring what is left of these joints' (N,) plans within `top_speeds`, as far as their next waypoints."""
+        for number, (joints, times, knots) in list(self._plans.items()):
+            kept, ahead = np.flatnonzero(self.plan_of[joints] == number), 3 + np.flatnonzero(times[3:-1] > now)
+            if len(ahead) and chosen[joints[kept]].any():
+                delay = self._begin(Waypoints(joints[kept], times[ahead] - now, knots[ahead].take(kept, 1), now), now)
+                self.ends[joints[kept]] = np.maximum(self.ends[joints[kept]], times[-2] + delay)
+                self._saving[0] = min(self._saving[0], -delay)
 
     def hold(self, joints: Ints, position: Floats) -> None:
         """Forget these joints' goals, and want them still at `position` (N,)."""
