@@ -78,7 +78,7 @@ def _hold(
     for index, muscle in enumerate(muscles):
         hold, motion = holds[index], motions[index]
         if sensed[index].is_latched:
-            forces[index] = 0.0
+            hold.length, hold.velocity, hold.tension, hold.load, forces[index] = motion.length, 0.0, 0.0, 0.0, 0.0
             continue
         if sensed[index].doubt > 0.0:
             hold.length, hold.velocity = motion.length, 0.0

@@ -371,8 +371,7 @@ class Controller:
                 self._stop(str(reason) or Stop.reason)
             case Enable(hold_already), _:
                 self._require_released()
-                self.faults.require_sound()
-                self.faults.require_enough()
+                self.faults.enable()
                 self._start(np.full(len(self.robot.muscles), self.phase is Phase.DISABLED and not hold_already))
             case Reset(), _:
                 is_on = self.phase not in (Phase.DISABLED, Phase.LOWERING)

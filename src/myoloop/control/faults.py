@@ -92,6 +92,8 @@ class Faults(Stage):
                 self.spared.pop(muscle, None)
                 self._latch(muscle, text)
                 self._report("error", f"{text}. Its motor is latched off{'' if reason else ', and the others go on'}")
+        if duty == _MOVING and not reason:
+            self._reference.plan_anew(self._reserve.joints(self._is_latched), readings.time)
         return reason
 
     def patrol(self, tick: int) -> str | None:
@@ -129,10 +131,12 @@ class Faults(Stage):
         if self._senses.muscles["doubt"][~self._is_latched].any():
             raise Refused("the lengths have only just come back; try again")
 
-    def require_enough(self) -> None:
-        """Refuse to start a robot whose other muscles cannot do without the latched ones."""
+    def enable(self) -> None:
+        """Refuse to start a robot that has a fault, or whose other muscles cannot do without the latched ones."""
+        self.require_sound()
         if self.latched and (lack := self._lack(self._is_latched, self._estimator.position, 0.0, "here")):
             raise Refused(f"{lack}; mend that, and reset")
+        self._forget_spared()
 
     def reset(self, is_powered: bool) -> Bools:
         """Clear every latch whose fault has gone, or refuse. Return (M,) the motors that are to come on again."""
@@ -148,9 +152,9 @@ class Faults(Stage):
             self._report("warning", f"{self.latched[muscle]}. Its motor stays latched off")
         for muscle in self._readings.faults.keys() - lasting.keys():
             self._is_latched[muscle] = is_waking[muscle] = True
-        self.spared.clear()
+        self._forget_spared()
         self._set_pace()
-        self._watch.muscles["is_known"] = self._is_halted[0] = False
+        self._is_halted[0] = False
         self._watch.restart()
         return is_waking
 
@@ -208,6 +212,10 @@ class Faults(Stage):
         self._is_latched[muscle] = self._senses.muscles["is_latched"][muscle] = True
         self._senses.muscles["taut"][muscle] = 0.0
         self._set_pace()
+
+    def _forget_spared(self) -> None:
+        self.spared.clear()
+        self._watch.muscles["is_known"] = False
 
     def _set_pace(self) -> None:
         is_slowed = self._reserve.joints(self._senses.muscles["is_latched"])

@@ -83,7 +83,6 @@ class Senses(Stage):
         self.muscles["offset"] += change
         self.muscles["length"] += change
         if is_final:
-            self.muscles["slip"] = 0.0
             self.muscles["shortest"], self.muscles["longest"] = self._robot.length_limits.T
 
     def are_ageing(self) -> Bools:

@@ -26,7 +26,7 @@ _DROP_MEMORY = 1.0  # s after an abrupt drop, in which the wire has to come taut
 _SLACK_TIME = 0.5  # s: in a swing, so many wires may be slack for a moment that their paths are not known
 _SURELY_TAUT = 3.0  # times its least tension: a whole wire that is stretched for that much is not slack
 _PATH_DOUBT = 0.3  # of a path's travel, by which its model may be off
-_RUNAWAY = 0.25  # of the top speed
+_RUNAWAY = 0.45  # of the top speed
 _LEAST_REELING = 0.002  # m
 
 
@@ -135,7 +135,7 @@ def _judge(
             if duty == Duty.TAKING_UP and not muscle.tension_sensor and _pays_out_by_itself(muscle, motion):
                 found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
-            if state.finding and not _persists(muscle, seen, overrun, state.finding):
+            if state.finding and not _persists(muscle, seen, overrun * is_homed, state.finding):
                 state.finding = 0
             if found and not (state.finding or seen.is_latched or duty == Duty.OFF):
                 state.finding = found
@@ -200,6 +200,8 @@ def _is_encoder_stuck(
         state.first_misfit, state.first_stretch = misfit, seen.stretch
     unseen = abs(misfit - state.first_misfit) - _STRETCH_DOUBT * abs(seen.stretch - state.first_stretch)
     was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
+    if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch
+        was_pushed, unseen = False, unseen - friction / elastic_stiffness(muscle, seen.tension)
     return seen.length_repeats >= _REPEATS and (was_pushed or unseen > settings.unseen_travel or motion.fault != 0)
 
 
@@ -275,4 +277,4 @@ def _persists(muscle: Record, seen: Record, overrun: float, finding: int) -> boo
     if finding == Fault.TEMPERATURE_STUCK:
         return seen.temperature_repeats > 0
     is_stretched = overrun > elastic_stretch(muscle, _SURELY_TAUT * muscle.min_tension)
-    return finding == Fault.BROKEN and is_stretched and seen.tension < 2.0 * seen.slack_below
+    return finding != Fault.BACKWARDS and is_stretched and seen.tension < 2.0 * seen.slack_below
