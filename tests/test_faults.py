@@ -90,7 +90,7 @@ def test_the_others_make_up_the_whole_torque_and_a_reset_brings_the_muscle_back(
     rig.run(0.1)
     rig.backend.tamper = mend
     for command in (Tensions(["biceps"], 20), Twitch(["biceps"])):
-        with pytest.raises(Refused, match="biceps: its board is too hot.*latched off"):
+        with pytest.raises(Refused, match=r"biceps: its board is too hot.*latched off"):
             rig.send(command)
     rig.send(Enable())
     rig.move(1.5, elbow=1.6)

@@ -76,7 +76,8 @@ class Watch(Stage):
         self._judge = bind(
             _judge, self.tuning, estimator.tuning, robot.muscles, robot.sensors.tension_noise, sensed, motions,
             robot.layout.row_start, robot.layout.columns, estimator.geometry.lengths, estimator.geometry.jacobian,
-            estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt, self.muscles, later=(int, bool),
+            estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt, self.muscles,
+            later=(int, bool),
         )  # fmt: skip
 
     def update(self, duty: int) -> bool:
@@ -135,7 +136,7 @@ def _judge(
             if duty == Duty.TAKING_UP and not muscle.tension_sensor and _pays_out_by_itself(muscle, motion):
                 found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
-            if state.finding and not _persists(muscle, seen, overrun * is_homed, state.finding):
+            if state.finding and not _persists(seen, overrun * is_homed, state.finding):
                 state.finding = 0
             if found and not (state.finding or seen.is_latched or duty == Duty.OFF):
                 state.finding = found
@@ -267,7 +268,7 @@ def _find_broken(
 
 
 @inner_kernel
-def _persists(muscle: Record, seen: Record, overrun: float, finding: int) -> bool:
+def _persists(seen: Record, overrun: float, finding: int) -> bool:
     if finding == Fault.LENGTH_STUCK:
         return seen.length_repeats > 0
     if finding == Fault.TENSION_STUCK:
@@ -276,5 +277,4 @@ def _persists(muscle: Record, seen: Record, overrun: float, finding: int) -> boo
         return seen.current_repeats > 0 and seen.current != 0.0
     if finding == Fault.TEMPERATURE_STUCK:
         return seen.temperature_repeats > 0
-    is_stretched = overrun > elastic_stretch(muscle, _SURELY_TAUT * muscle.min_tension)
-    return finding != Fault.BACKWARDS and is_stretched and seen.tension < 2.0 * seen.slack_below
+    return finding != Fault.BACKWARDS and overrun > 0.0 and seen.tension < 2.0 * seen.slack_below
