@@ -26,7 +26,7 @@ _DROP_MEMORY = 1.0  # s after an abrupt drop, in which the wire has to come taut
 _SLACK_TIME = 0.5  # s: in a swing, so many wires may be slack for a moment that their paths are not known
 _SURELY_TAUT = 3.0  # times its least tension: a whole wire that is stretched for that much is not slack
 _PATH_DOUBT = 0.3  # of a path's travel, by which its model may be off
-_RUNAWAY = 0.25  # of the top speed
+_RUNAWAY = 0.45  # of the top speed
 _LEAST_REELING = 0.002  # m
 
 
@@ -76,7 +76,8 @@ class Watch(Stage):
         self._judge = bind(
             _judge, self.tuning, estimator.tuning, robot.muscles, robot.sensors.tension_noise, sensed, motions,
             robot.layout.row_start, robot.layout.columns, estimator.geometry.lengths, estimator.geometry.jacobian,
-            estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt, self.muscles, later=(int, bool),
+            estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt, self.muscles,
+            later=(int, bool),
         )  # fmt: skip
 
     def update(self, duty: int) -> bool:
@@ -135,7 +136,7 @@ def _judge(
             if duty == Duty.TAKING_UP and not muscle.tension_sensor and _pays_out_by_itself(muscle, motion):
                 found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
-            if state.finding and not _persists(muscle, seen, overrun, state.finding):
+            if state.finding and not _persists(seen, overrun * is_homed, state.finding):
                 state.finding = 0
             if found and not (state.finding or seen.is_latched or duty == Duty.OFF):
                 state.finding = found
@@ -200,6 +201,8 @@ def _is_encoder_stuck(
         state.first_misfit, state.first_stretch = misfit, seen.stretch
     unseen = abs(misfit - state.first_misfit) - _STRETCH_DOUBT * abs(seen.stretch - state.first_stretch)
     was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
+    if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch
+        was_pushed, unseen = False, unseen - friction / elastic_stiffness(muscle, seen.tension)
     return seen.length_repeats >= _REPEATS and (was_pushed or unseen > settings.unseen_travel or motion.fault != 0)
 
 
@@ -265,7 +268,7 @@ def _find_broken(
 
 
 @inner_kernel
-def _persists(muscle: Record, seen: Record, overrun: float, finding: int) -> bool:
+def _persists(seen: Record, overrun: float, finding: int) -> bool:
     if finding == Fault.LENGTH_STUCK:
         return seen.length_repeats > 0
     if finding == Fault.TENSION_STUCK:
@@ -274,5 +277,4 @@ def _persists(muscle: Record, seen: Record, overrun: float, finding: int) -> boo
         return seen.current_repeats > 0 and seen.current != 0.0
     if finding == Fault.TEMPERATURE_STUCK:
         return seen.temperature_repeats > 0
-    is_stretched = overrun > elastic_stretch(muscle, _SURELY_TAUT * muscle.min_tension)
-    return finding == Fault.BROKEN and is_stretched and seen.tension < 2.0 * seen.slack_below
+    return finding != Fault.BACKWARDS and overrun > 0.0 and seen.tension < 2.0 * seen.slack_below
