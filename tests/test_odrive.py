@@ -291,6 +291,17 @@ def test_an_old_reply_never_sets_the_position_back(bench, firmware, is_repeat):
     assert b.link.counts["repeated"] and (is_repeat or b.link.counts["late"])
 
 
+@pytest.mark.parametrize("count", range(1, 9))
+def test_the_reply_after_a_run_of_losses_has_its_true_age(bench, count):
+    b = bench(OLD, 1).start()
+    (board,), began, errors = b.boards, b.monotonic(), []
+    b.shafts[0].speed = 20.0
+    b.harm(position_reply, lose, times=count)
+    b.run(0.04, lambda: errors.append(began + board.turns / 20 - board.measured_at))
+    assert max(map(abs, errors[count:])) < 1e-4 + 0.002 * (count > 4) and b.link.counts["lost"] == count
+    assert b.oldest < 0.025
+
+
 def test_replies_that_are_all_late_show_their_true_age(bench):
     b = bench(NEW, 1).start()
     (board,), began, errors = b.boards, b.monotonic(), []

@@ -125,6 +125,7 @@ class _Query:
         self.measured_at, self.is_draining = -math.inf, False
         self._seen: deque[bytearray] = deque(maxlen=_MOST_PENDING)
         self._was_taken = False
+        self._undated: bytearray | None = None
 
     def settle(self, counts: Counter[str]) -> None:
         """Take in this tick's replies."""
@@ -138,10 +139,10 @@ class _Query:
             self._settle_out_of_step(counts)
         elif self.is_draining:
             counts["lost"] += len(pending)
-            if self._was_taken:
+            self.is_draining = False
+            if self._was_taken or (self._undated and self.take(self._undated)):
                 self.measured_at = pending[-1]
             pending.clear()
-            self.is_draining = False
         elif len(pending) > _MOST_PENDING:
             counts["lost"] += 1
             pending.popleft()
@@ -150,9 +151,9 @@ class _Query:
         return len(self.replies) >= len(self.pending)
 
     def write_off(self, counts: Counter[str]) -> None:
-        """Take a missing reply or two for lost, without a pause."""
+        """Take a few missing replies for lost, without a pause."""
         missing = len(self.pending) - len(self.replies)
-        if self.replies and 0 < missing <= 2 and not self.is_draining:
+        if self.replies and 0 < missing <= 4 and not self.is_draining:
             counts["lost"] += missing
             for _ in range(missing):
                 self.pending.popleft()
@@ -165,7 +166,10 @@ class _Query:
         newest = replies[-1:]
         if len(replies) > len(dates):  # any of them may be the old one
             newest = [reply for reply in replies if reply not in self._seen] or replies
-        self._was_taken = bool(dates) and newest.count(newest[0]) == len(newest) and self.take(newest[0])
+        is_clear = bool(dates) and newest.count(newest[0]) == len(newest)
+        # After a long gap a reply is either fresh or very late. A wrong date would jolt the motor, so wait and see.
+        self._undated = newest[0] if is_clear and len(pending) > 1 and not self.is_draining else None
+        self._was_taken = is_clear and not self._undated and self.take(newest[0])
         if self._was_taken:
             self.measured_at = dates[-1]
         self.is_draining = bool(pending)
