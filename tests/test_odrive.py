@@ -315,8 +315,10 @@ def test_replies_that_are_all_late_show_their_true_age(bench):
 def test_any_reading_that_stops_coming_makes_the_board_stale(bench, command):
     b = bench(OLD, 1).start()
     b.harm(lambda _, sent, is_reply: is_reply and sent == command, lose)
+    b.shafts[0].speed, began = 20.0, b.monotonic()
     b.run(0.03)
-    assert b.oldest > 0.03
+    assert b.oldest > 0.025
+    assert began + b.boards[0].turns / 20 == pytest.approx(b.boards[0].measured_at, abs=1e-4)
 
 
 @both

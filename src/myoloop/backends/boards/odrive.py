@@ -226,7 +226,7 @@ class _Axis:
         self._attempts = self._odd_positions = 0
         self._now = self._told_at = self._followed_at = -math.inf
         self._demands = deque([0.0, 0.0], maxlen=math.ceil(0.02 / dt) + 1)
-        self._grace = 2.5 * dt
+        self._turns, self._grace = math.nan, 2.5 * dt
         self._step, self.setpoint, self.polarity = 0.0, 0.0, 1.0
 
     def hear_heartbeat(self, data: bytearray) -> None:
@@ -251,11 +251,9 @@ class _Axis:
             query.settle(self.counts)
         if current.measured_at < self._position.measured_at and board.is_on:
             board.current = self._demands[-2]  # far nearer the truth than a current from a tick ago
-        # The controller carries the position forward by this age, so one lost reply of another kind must not add to it.
-        others = min(self._analogue.measured_at, current.measured_at)
-        board.measured_at = self._position.measured_at
-        if board.measured_at - others > self._grace:
-            board.measured_at = others
+        # The controller carries the position forward by its age, so the two must match. If the others lag, both wait.
+        if self._position.measured_at - min(self._analogue.measured_at, current.measured_at) < self._grace:
+            board.turns, board.measured_at = self._turns, self._position.measured_at
 
     def write(self, now: float, is_wanted: bool) -> bool:
         """Return whether every frame was queued. Any frame feeds the watchdog, so none follows one that was not."""
@@ -332,7 +330,7 @@ class _Axis:
         board, query = self.board, self._position
         position = self.turns_in(data)
         turns = position - self.mark
-        step, is_marked = turns - board.turns, self.is_marked(position)
+        step, is_marked = turns - self._turns, self.is_marked(position)
         if board.has_lost_count:
             return False
         if not is_marked or abs(step) > 10 * board.max_speed * (self._now - query.measured_at):
@@ -347,7 +345,7 @@ class _Axis:
         if query.is_draining and step * self._step < 0:  # overtaken by a newer one
             self._step = 0.0
             return False
-        board.turns, self._step, self._odd_positions = turns, step, 0
+        self._turns, self._step, self._odd_positions = turns, step, 0
         return True
 
     def _take_current(self, data: bytearray) -> bool:
