@@ -125,6 +125,7 @@ class _Query:
         self.measured_at, self.is_draining = -math.inf, False
         self._seen: deque[bytearray] = deque(maxlen=_MOST_PENDING)
         self._was_taken = False
+        self._undated: bytearray | None = None
 
     def settle(self, counts: Counter[str]) -> None:
         """Take in this tick's replies."""
@@ -138,10 +139,10 @@ class _Query:
             self._settle_out_of_step(counts)
         elif self.is_draining:
             counts["lost"] += len(pending)
-            if self._was_taken:
+            self.is_draining = False
+            if self._was_taken or (self._undated and self.take(self._undated)):
                 self.measured_at = pending[-1]
             pending.clear()
-            self.is_draining = False
         elif len(pending) > _MOST_PENDING:
             counts["lost"] += 1
             pending.popleft()
@@ -150,9 +151,9 @@ class _Query:
         return len(self.replies) >= len(self.pending)
 
     def write_off(self, counts: Counter[str]) -> None:
-        """Take a missing reply or two for lost, without a pause."""
+        """Take a few missing replies for lost, without a pause."""
         missing = len(self.pending) - len(self.replies)
-        if self.replies and 0 < missing <= 2 and not self.is_draining:
+        if self.replies and 0 < missing <= 4 and not self.is_draining:
             counts["lost"] += missing
             for _ in range(missing):
                 self.pending.popleft()
@@ -165,7 +166,10 @@ class _Query:
         newest = replies[-1:]
         if len(replies) > len(dates):  # any of them may be the old one
             newest = [reply for reply in replies if reply not in self._seen] or replies
-        self._was_taken = bool(dates) and newest.count(newest[0]) == len(newest) and self.take(newest[0])
+        is_clear = bool(dates) and newest.count(newest[0]) == len(newest)
+        # After a long gap a reply is either fresh or very late. A wrong date would jolt the motor, so wait and see.
+        self._undated = newest[0] if is_clear and len(pending) > 1 and not self.is_draining else None
+        self._was_taken = is_clear and not self._undated and self.take(newest[0])
         if self._was_taken:
             self.measured_at = dates[-1]
         self.is_draining = bool(pending)
@@ -222,7 +226,7 @@ class _Axis:
         self._attempts = self._odd_positions = 0
         self._now = self._told_at = self._followed_at = -math.inf
         self._demands = deque([0.0, 0.0], maxlen=math.ceil(0.02 / dt) + 1)
-        self._grace = 2.5 * dt
+        self._turns, self._grace = math.nan, 2.5 * dt
         self._step, self.setpoint, self.polarity = 0.0, 0.0, 1.0
 
     def hear_heartbeat(self, data: bytearray) -> None:
@@ -247,11 +251,9 @@ class _Axis:
             query.settle(self.counts)
         if current.measured_at < self._position.measured_at and board.is_on:
             board.current = self._demands[-2]  # far nearer the truth than a current from a tick ago
-        # The controller carries the position forward by this age, so one lost reply of another kind must not add to it.
-        others = min(self._analogue.measured_at, current.measured_at)
-        board.measured_at = self._position.measured_at
-        if board.measured_at - others > self._grace:
-            board.measured_at = others
+        # The controller carries the position forward by its age, so the two must match. If the others lag, both wait.
+        if self._position.measured_at - min(self._analogue.measured_at, current.measured_at) < self._grace:
+            board.turns, board.measured_at = self._turns, self._position.measured_at
 
     def write(self, now: float, is_wanted: bool) -> bool:
         """Return whether every frame was queued. Any frame feeds the watchdog, so none follows one that was not."""
@@ -328,7 +330,7 @@ class _Axis:
         board, query = self.board, self._position
         position = self.turns_in(data)
         turns = position - self.mark
-        step, is_marked = turns - board.turns, self.is_marked(position)
+        step, is_marked = turns - self._turns, self.is_marked(position)
         if board.has_lost_count:
             return False
         if not is_marked or abs(step) > 10 * board.max_speed * (self._now - query.measured_at):
@@ -343,7 +345,7 @@ class _Axis:
         if query.is_draining and step * self._step < 0:  # overtaken by a newer one
             self._step = 0.0
             return False
-        board.turns, self._step, self._odd_positions = turns, step, 0
+        self._turns, self._step, self._odd_positions = turns, step, 0
         return True
 
     def _take_current(self, data: bytearray) -> bool:
