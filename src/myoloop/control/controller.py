@@ -44,9 +44,10 @@ from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.marker import MarkerCorrection
 from myoloop.estimation.motion import Motion
 from myoloop.estimation.senses import Senses
+from myoloop.estimation.symptoms import Duty
 from myoloop.estimation.temperature import Temperature
 from myoloop.estimation.uncertainty import joint_variance
-from myoloop.estimation.watch import Duty, Watch
+from myoloop.estimation.watch import Watch
 from myoloop.jit import Bools, Floats, Ints
 from myoloop.reflexes.layer import Reflexes
 from myoloop.reflexes.reflex import Reflex, View

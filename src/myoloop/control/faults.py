@@ -11,8 +11,8 @@ from myoloop.control.waypoints import Waypoints
 from myoloop.errors import Refused
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.senses import Senses
-from myoloop.estimation.symptoms import MESSAGES, Fault
-from myoloop.estimation.watch import Duty, Watch
+from myoloop.estimation.symptoms import MESSAGES, Duty, Fault
+from myoloop.estimation.watch import Watch
 from myoloop.jit import Bools, Floats, Ints, Records, bind, inner_kernel
 from myoloop.signals import Drive, Readings
 from myoloop.stage import Stage, State

@@ -26,7 +26,7 @@ class Motion(Stage):
     A reversed current leaves twice the motor's force unexplained, and a reversed encoder with it twice the tension.
 
     Attributes:
-        muscles: (M,) `length` (m), `velocity` (m/s) `steady_tension` and the slower `load` (N), the motor's
+        muscles: (M,) `length` (m), `velocity` (m/s), `steady_tension` and the slower `load` (N), the motor's
             `steady_drive` (N), the `excess` of unexplained force over what is plausible (N), and the `fault` in that.
     """
 

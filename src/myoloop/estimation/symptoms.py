@@ -3,6 +3,16 @@
 from enum import IntEnum
 
 
+class Duty(IntEnum):
+    """What the motors are doing, which decides what can be expected of their sensors."""
+
+    OFF = 0
+    HOLDING = 1
+    TAKING_UP = 2
+    LOWERING = 3
+    MOVING = 4
+
+
 class Fault(IntEnum):
     NONE = 0
     STALE = 1

@@ -1,0 +1,89 @@
+"""Whether a winch's sensor repeats one value although it must have changed. `state` is its row of `Watch.muscles`."""
+
+import math
+
+from myoloop.body.winch import dry_friction, elastic_stiffness
+from myoloop.estimation.symptoms import Duty, Fault
+from myoloop.jit import Record, inner_kernel
+
+REPEATS = 3  # equal readings in a row, before a sensor is suspected at all
+_GHOST_TRAVEL, _GHOST_COUNTS = 5e-4, 4  # m and counts that a spool must have been pushed, with its encoder still
+_STRETCH_DOUBT = 0.3  # of a change in a wire's stretch, by which the elastic law may be off
+_SILENCE = 0.25  # s for which a noisy load cell may repeat itself
+_DISPUTE = 0.1  # s for which a still reading may be at odds with the current
+_UNSEEN_HEAT = 10.0  # K by which a housing must have warmed, with its sensor still
+
+
+@inner_kernel
+def find_stuck(
+    settings: Record,
+    muscle: Record,
+    tension_noise: float,
+    seen: Record,
+    motion: Record,
+    misfit: float,
+    command: float,
+    dt: float,
+    duty: int,
+    state: Record,
+) -> int:
+    found = Fault.NONE
+    if seen.temperature_repeats == 0:
+        state.heat = 0.0
+    elif _is_housing_stuck(muscle, seen, dt, state):
+        found = Fault.TEMPERATURE_STUCK
+
+    if seen.current_repeats < REPEATS or duty != Duty.MOVING:  # a motor that is not on yet draws none
+        state.current_dispute = 0.0
+    else:
+        is_off = abs(command - seen.current) > muscle.gear_friction / muscle.force_constant + 0.01 * muscle.max_current
+        state.current_dispute = (state.current_dispute + dt) * is_off
+        if state.current_dispute > _DISPUTE or (is_off and motion.fault):
+            found = Fault.CURRENT_STUCK
+
+    if seen.tension_repeats < REPEATS or not muscle.tension_sensor:
+        state.silence = state.tension_dispute = 0.0
+    elif _is_load_cell_stuck(muscle, tension_noise, seen, motion, dt, state):
+        found = Fault.TENSION_STUCK
+
+    if seen.length_repeats == 0 or duty <= Duty.HOLDING:  # a spool that is held need not answer a false tension
+        state.first_misfit, state.first_stretch, state.ghost_speed, state.ghost_travel = misfit, seen.stretch, 0.0, 0.0
+    elif _is_encoder_stuck(settings, muscle, seen, motion, misfit, dt, duty, state):
+        found = Fault.LENGTH_STUCK
+    return found.value
+
+
+@inner_kernel
+def _is_encoder_stuck(
+    settings: Record, muscle: Record, seen: Record, motion: Record, misfit: float, dt: float, duty: int, state: Record
+) -> bool:
+    """Either the force on the spool must have turned it, or the other muscles say that its wire has run."""
+    friction = 2.0 * dry_friction(muscle, seen.tension) + seen.slack_below
+    speed = state.ghost_speed + (seen.tension - muscle.force_constant * seen.current) / muscle.mass * dt
+    state.ghost_speed = math.copysign(max(abs(speed) - friction / muscle.mass * dt, 0.0), speed)
+    state.ghost_travel = (state.ghost_travel + state.ghost_speed * dt) * (state.ghost_speed != 0.0)
+    if seen.taut < 1.0 or duty == Duty.TAKING_UP:
+        state.first_misfit, state.first_stretch = misfit, seen.stretch
+    unseen = abs(misfit - state.first_misfit) - _STRETCH_DOUBT * abs(seen.stretch - state.first_stretch)
+    was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
+    if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch
+        was_pushed, unseen = False, unseen - friction / elastic_stiffness(muscle, seen.tension)
+    return seen.length_repeats >= REPEATS and (was_pushed or unseen > settings.unseen_travel or motion.fault != 0)
+
+
+@inner_kernel
+def _is_load_cell_stuck(muscle: Record, noise: float, seen: Record, motion: Record, dt: float, state: Record) -> bool:
+    """Either its noise has ceased, or the spool feels another tension. A quiet cell that reads in steps may repeat."""
+    was_noisy = seen.tension_jitter > max(0.3 * noise, 2.0 * seen.tension_step) and seen.tension > seen.slack_below
+    state.silence += dt * was_noisy
+    state.tension_dispute = (state.tension_dispute + dt) * (motion.excess > 0.5 * seen.slack_below)
+    return state.silence > _SILENCE or state.tension_dispute > _DISPUTE or motion.fault != 0
+
+
+@inner_kernel
+def _is_housing_stuck(muscle: Record, seen: Record, dt: float, state: Record) -> bool:
+    """Integrate the least by which the motor can have warmed, even if it is cooled twice as well as stated."""
+    shed = 2.0 * max(seen.temperature + state.heat - muscle.ambient_temperature, 0.0) / muscle.housing_to_air
+    net = muscle.resistance * seen.current**2 - shed
+    state.heat = max(state.heat + net * dt / (2.0 * (muscle.housing_capacity + muscle.core_capacity)), 0.0)
+    return state.heat > _UNSEEN_HEAT
