@@ -193,14 +193,14 @@ def test_it_recovers_from_a_wire_that_has_slipped():
     assert hand_error(rig) < 0.004 and not rig.controller.stop_reason
 
 
-def test_a_stuck_encoder_still_stops_the_robot():
+def test_a_stuck_encoder_is_still_found():
     rig = bent()
     watch(rig, 1)
     stuck = rig.readings.muscles["length"][11]
     rig.backend.tamper = lambda readings: readings.muscles["length"].__setitem__(11, stuck)
     rig.send(JointTrajectory.to({"elbow": 0.2}, 4.0))
     watch(rig, 4)
-    assert "from what the others imply" in rig.controller.stop_reason
+    assert "its encoder is stuck" in rig.controller.faults.latched[11]
 
 
 def test_a_flood_of_markers_fills_neither_the_queue_nor_the_events():

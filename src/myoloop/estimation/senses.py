@@ -16,7 +16,7 @@ _FASTEST = 10.0  # times its speed limit: nothing moves a muscle or a joint fast
 _WILDEST_NOISE = 10.0  # standard deviations
 _TAUT_READINGS = 3  # in a row, so that noise does not pass for tension
 PROBATION = 0.05  # s of good lengths before a spool is trusted again
-_JITTER_SHARE = 0.1  # of each change, in their running mean
+_JITTER_SHARE = 0.05  # of each change of tension, in the running mean of those that turn round as noise does
 _TEMPERATURE_SLOP, _FASTEST_COOLING = 5.0, 2.0  # K and K/s
 
 
@@ -45,11 +45,12 @@ class Senses(Stage):
         self._robot, self._dt = robot, dt
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop "
-        numbers += "slip tension_jitter tension_step last_temperature temperature_slip"
+        numbers += "slip keeps_slip tension_change tension_jitter tension_step last_temperature temperature_slip"
         counts = "fault taut_wait length_repeats tension_repeats current_repeats temperature_repeats"
         kinds = dict.fromkeys(counts.split(), int) | dict.fromkeys(("fresh", "is_new", "is_sound", "is_latched"), bool)
         self.muscles = records(len(robot.muscles), numbers, **kinds)
         self.muscles["tension_step"], self.muscles["last_temperature"] = np.inf, np.nan
+        self.muscles["keeps_slip"] = 1.0
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
         self.muscles["stretch_slop"] = [
@@ -76,13 +77,14 @@ class Senses(Stage):
         """The lengths' zeros are unknown. Guess them from the first readings, and allow for any error in that guess."""
         shortest, longest = self._robot.length_limits.T
         self.muscles["shortest"], self.muscles["longest"] = 2 * shortest - longest, 2 * longest - shortest
-        self.muscles["offset"] = np.nan
+        self.muscles["offset"], self.muscles["keeps_slip"] = np.nan, 0.0  # a jump then has no zero to lose
 
     def shift(self, change: Floats, is_final: bool) -> None:
         """Add to the offsets, without that counting as a jump. Final ones bring the true limits into force."""
         self.muscles["offset"] += change
         self.muscles["length"] += change
         if is_final:
+            self.muscles["keeps_slip"] = 1.0
             self.muscles["shortest"], self.muscles["longest"] = self._robot.length_limits.T
 
     def are_ageing(self) -> Bools:
@@ -166,7 +168,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
         good.slip += step
     good.length_repeats = (good.length_repeats + is_new) * (step == 0.0 and good.slip == 0.0)
     if abs(good.slip) > good.length_slop:
-        good.doubt = PROBATION
+        good.doubt, good.slip = PROBATION, good.slip * good.keeps_slip
         return Fault.LENGTH_JUMP
     good.length, good.fresh, good.doubt, good.slip = length, True, max(0.0, good.doubt - dt), 0.0
 
@@ -175,11 +177,13 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     stretch = series_stretch(muscle, reading.tension)
     if stretch - good.stretch > good.stretch_slop + travel / 3:  # a fall is possible: the wire may have broken
         return Fault.TENSION_JUMP
-    change = abs(reading.tension - good.tension)
+    change = reading.tension - good.tension
     good.tension_repeats = (good.tension_repeats + is_new) * (change == 0.0)
-    if change > 0.0:
-        good.tension_jitter += _JITTER_SHARE * (change - good.tension_jitter)
-        good.tension_step = min(good.tension_step, change)
+    if change != 0.0:
+        good.tension_jitter += _JITTER_SHARE * (
+            abs(change) * (change * good.tension_change < 0.0) - good.tension_jitter
+        )
+        good.tension_change, good.tension_step = change, min(good.tension_step, abs(change))
     good.tension, good.stretch = reading.tension, stretch
     good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
     # Gradual, or on a worn body the estimate would jump each time a wire dropped out of it.

@@ -45,7 +45,14 @@ class Watch(Stage):
         numbers = "first_misfit first_stretch ghost_speed ghost_travel silence tension_dispute current_dispute heat "
         numbers += "recent_tension taut_misfit slack_length slack_path slack_time"
         self.muscles = records(
-            len(robot.muscles), numbers, fault=int, finding=int, is_known=bool, is_slack=bool, has_dropped=bool
+            len(robot.muscles),
+            numbers,
+            fault=int,
+            finding=int,
+            is_known=bool,
+            is_slack=bool,
+            has_dropped=bool,
+            is_stretched=bool,
         )
         self._judge = bind(
             _judge, self.tuning, estimator.tuning, robot.muscles, robot.sensors.tension_noise, sensed, motions,
@@ -110,12 +117,15 @@ def _judge(
             if duty == Duty.TAKING_UP and not muscle.tension_sensor and pays_out_by_itself(muscle, motion):
                 found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
-            if state.finding and not _persists(seen, overrun * is_homed, state.finding):
+            state.is_stretched = overrun > 0.0 and is_homed
+            if state.finding and not _persists(seen, state.is_stretched, state.finding):
                 state.finding = 0
             if found and not (state.finding or seen.is_latched or duty == Duty.OFF):
                 state.finding = found
         state.fault = seen.fault if seen.fault else state.finding if state.finding else motion.fault
-        if state.finding == Fault.LENGTH_STUCK:
+        if seen.is_latched and state.fault >= Fault.BROKEN and not state.is_stretched:
+            state.fault = 0  # a whole wire would be slack here too, so a reset may try it
+        elif state.finding == Fault.LENGTH_STUCK:
             seen.doubt = PROBATION
         elif motion.fault == Fault.BACKWARDS and seen.tension_repeats < REPEATS and not seen.fault:
             state.fault = motion.fault
@@ -124,7 +134,7 @@ def _judge(
 
 
 @inner_kernel
-def _persists(seen: Record, overrun: float, finding: int) -> bool:
+def _persists(seen: Record, is_stretched: bool, finding: int) -> bool:
     if finding == Fault.LENGTH_STUCK:
         return seen.length_repeats > 0
     if finding == Fault.TENSION_STUCK:
@@ -133,4 +143,4 @@ def _persists(seen: Record, overrun: float, finding: int) -> bool:
         return seen.current_repeats > 0 and seen.current != 0.0
     if finding == Fault.TEMPERATURE_STUCK:
         return seen.temperature_repeats > 0
-    return finding != Fault.BACKWARDS and overrun > 0.0 and seen.tension < 2.0 * seen.slack_below
+    return finding != Fault.BACKWARDS and (is_stretched or seen.is_latched) and seen.tension < 2.0 * seen.slack_below
