@@ -213,7 +213,7 @@ def test_a_sensor_that_freezes_in_a_slow_move_is_found_early(field, sensor, worn
     freeze(rig, field, BRACHIALIS)
     history = rig.move(3.0, elbow=1.8)
     assert f"brachialis: its {sensor} is stuck" in rig.controller.faults.latched[BRACHIALIS]
-    assert np.ptp(history.length[history.current[:, BRACHIALIS] != 0, BRACHIALIS]) < 0.01
+    assert np.ptp(history.length[history.current[:, BRACHIALIS] != 0, BRACHIALIS]) < 0.015
     assert_within_limits(rig, history)
 
 

@@ -10,7 +10,8 @@ _SLACK_TIME = 0.5  # s: in a swing, so many wires may be slack for a moment that
 _SURELY_TAUT = 3.0  # times its least tension: a whole wire that is stretched for that much is not slack
 _PATH_DOUBT = 0.3  # of a path's travel, by which its model may be off
 _RUNAWAY = 0.45  # of the top speed
-_LEAST_REELING = 0.002  # m
+_LEAST_REELING = 0.004  # m
+_LIMP = 0.4  # of the tension below which a wire may be slack
 
 
 @inner_kernel
@@ -33,6 +34,7 @@ def find_broken(
     max_residual: float,
     muscle: Record,
     seen: Record,
+    motion: Record,
     path: float,
     overrun: float,
     dt: float,
@@ -45,11 +47,14 @@ def find_broken(
         state.slack_length, state.has_dropped = seen.length, False
     state.slack_time, state.slack_length = state.slack_time + dt, max(state.slack_length, seen.length)
     reeled, allowed = state.slack_length - seen.length, elastic_stretch(muscle, _SURELY_TAUT * muscle.min_tension)
+    overrun += min(state.taut_misfit, 0.0)  # a misfit may fade, so it never counts against the wire
     if state.has_dropped and state.slack_time < _DROP_MEMORY:
         doubt = min(_PATH_DOUBT * abs(path - state.slack_path), max_residual)
-        is_broken = overrun > allowed + doubt and reeled > _LEAST_REELING
+        is_limp = max(state.recent_tension, motion.steady_tension) < _LIMP * seen.slack_below
+        is_broken = is_limp and overrun > allowed + doubt and reeled > _LEAST_REELING
+        is_broken &= state.slack_time > _SLACK_TIME / 2
     else:
-        is_overrun = overrun + min(state.taut_misfit, 0.0) > allowed + max_residual
+        is_overrun = overrun > allowed + max_residual
         if duty != Duty.MOVING:  # with many wires slack, their paths are poorly known; unhomed, not at all
             return (Fault.SLACK if reeled > settings.max_slack and (is_overrun or not is_homed) else Fault.NONE).value
         is_broken = is_overrun and reeled > allowed and state.slack_time > _SLACK_TIME

@@ -8,6 +8,7 @@ from myoloop.jit import Record, inner_kernel
 
 REPEATS = 3  # equal readings in a row, before a sensor is suspected at all
 _GHOST_TRAVEL, _GHOST_COUNTS = 5e-4, 4  # m and counts that a spool must have been pushed, with its encoder still
+_STANDING = 0.2  # of the most friction that is plausible: no spool turns under less
 _STRETCH_DOUBT = 0.3  # of a change in a wire's stretch, by which the elastic law may be off
 _SILENCE = 0.25  # s for which a noisy load cell may repeat itself
 _DISPUTE = 0.1  # s for which a still reading may be at odds with the current
@@ -50,6 +51,7 @@ def find_stuck(
         state.first_misfit, state.first_stretch, state.ghost_speed, state.ghost_travel = misfit, seen.stretch, 0.0, 0.0
     elif _is_encoder_stuck(settings, muscle, seen, motion, misfit, dt, duty, state):
         found = Fault.LENGTH_STUCK
+    state.last_misfit = misfit
     return found.value
 
 
@@ -64,6 +66,8 @@ def _is_encoder_stuck(
     state.ghost_travel = (state.ghost_travel + state.ghost_speed * dt) * (state.ghost_speed != 0.0)
     if seen.taut < 1.0 or duty == Duty.TAKING_UP:
         state.first_misfit, state.first_stretch = misfit, seen.stretch
+    elif muscle.tension_sensor and abs(motion.steady_drive - motion.steady_tension) < _STANDING * friction:
+        state.first_misfit += misfit - state.last_misfit  # the spool truly stands, so that is the model's error
     unseen = abs(misfit - state.first_misfit) - _STRETCH_DOUBT * abs(seen.stretch - state.first_stretch)
     was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
     if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch

@@ -16,7 +16,7 @@ from myoloop.stage import Stage
 
 class WatchSettings(Settings):
     unseen_travel: float = setting(
-        0.002, "m", "An encoder that misses this much of its wire's travel is stuck", 5e-4, 1
+        0.003, "m", "An encoder that misses this much of its wire's travel is stuck", 5e-4, 1
     )
     max_slack: float = setting(0.05, "m", "The most slack that is taken up before a wire counts as broken", 0.005, 1)
 
@@ -42,8 +42,8 @@ class Watch(Stage):
         """`commands` (M,) are the last tick's currents."""
         super().__init__()
         self._estimator = estimator
-        numbers = "first_misfit first_stretch ghost_speed ghost_travel silence tension_dispute current_dispute heat "
-        numbers += "recent_tension taut_misfit slack_length slack_path slack_time"
+        numbers = "first_misfit last_misfit first_stretch ghost_speed ghost_travel silence tension_dispute "
+        numbers += "current_dispute heat recent_tension taut_misfit slack_length slack_path slack_time"
         self.muscles = records(
             len(robot.muscles),
             numbers,
@@ -111,7 +111,17 @@ def _judge(
                         stretching += jacobian[entry] * velocity[np.uint64(columns[entry])]
                     go_slack(muscle, seen, path, stretching, dt, state)
                 wire = find_broken(
-                    settings, estimator_tuning[0].max_residual, muscle, seen, path, overrun, dt, duty, is_homed, state
+                    settings,
+                    estimator_tuning[0].max_residual,
+                    muscle,
+                    seen,
+                    motion,
+                    path,
+                    overrun,
+                    dt,
+                    duty,
+                    is_homed,
+                    state,
                 )
                 found = found if found else wire
             if duty == Duty.TAKING_UP and not muscle.tension_sensor and pays_out_by_itself(muscle, motion):
