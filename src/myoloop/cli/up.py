@@ -3,6 +3,10 @@
 It runs until Ctrl-C, then lowers the limb and switches the motors off. ROS's own arguments go last:
 
     myoloop up arm --ros-args -p stiffness.stiffness:=30000.0 --params-file gains.yaml
+
+On motor boards, nothing moves until the `enable` service is called:
+
+    myoloop up arm --backend hardware --hardware arm_boards.yaml
 """
 
 import argparse
@@ -15,9 +19,10 @@ from typing import Any
 
 import numpy as np
 
-from myoloop.backends import default_backend, open_backend
+from myoloop.backends import Backend, default_backend, open_backend
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import JointDrive, Robot
+from myoloop.cli._boards import BOARD_RATE, add_board_arguments, open_boards, require_emulation
 from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.loop import Loop
@@ -25,6 +30,8 @@ from myoloop.pacing import DEFAULT_PRIORITY
 from myoloop.reflexes.reflex import Reflex
 
 _HIGHEST_PRIORITY = 99
+_SIMULATOR_RATE = 1000.0  # Hz
+_BOARDS = ("hardware", "emulated")
 
 
 def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,12 +45,13 @@ def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("robot", metavar="ROBOT", help="a built-in name, a robot YAML or an MJCF file")
-    add("--backend", help="gazebo or mujoco (default: gazebo, if it can represent the robot)")
+    add("--backend", help="gazebo, mujoco or hardware (default: gazebo, if it can represent the robot)")
+    add_board_arguments(parser, is_required=False)
     add_simulation_arguments(parser)
     add("--unhomed", type=int, metavar="SEED", help="start the simulator in a random posture, which it must find")
     add("--reflex", action="append", default=[], metavar="MODULE:CLASS", help="add a reflex of your own; repeatable")
     add("--duration", type=float, default=math.inf, metavar="S", help="end after this long on the robot's clock")
-    add("--rate", type=float, default=1000.0, metavar="HZ", help="of the control loop (default: %(default)g)")
+    add("--rate", type=float, metavar="HZ", help=f"of the loop (default: {_SIMULATOR_RATE:g}; boards: {BOARD_RATE:g})")
     add("--namespace", default="", help="of the nodes, topics and services")
     pace = parser.add_mutually_exclusive_group()
     pace.add_argument("--fast", action="store_true", help="simulate as fast as possible")
@@ -60,20 +68,40 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--priority must be from 0 to {_HIGHEST_PRIORITY}, not {args.priority}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that one during start-up also closes the backend
     reflexes, robot = [_reflex(name) for name in args.reflex], load_robot(args.robot)
-    backend, reason = (args.backend, None) if args.backend else default_backend(robot)
+    named = _named_backend(args)
+    backend, reason = (named, None) if named else default_backend(robot)
     for note in filter(None, [*robot.import_notes, reason]):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Starting {robot.name} on {backend}. The first run compiles its kernels, and is slow.", file=sys.stderr)
 
+    pace = Pace.LOCKSTEP if args.lockstep else Pace.FAST if args.fast else Pace.REAL_TIME
+    with open_boards(robot, args) if backend in _BOARDS else _open(backend, robot, args) as opened:
+        loop = Loop(opened, reflexes=reflexes)
+        run_graph(loop, pace, args.duration, args.namespace, args.priority, ["--ros-args", *args.ros_args])
+    return 0
+
+
+def _named_backend(args: argparse.Namespace) -> str | None:
+    """Return the backend that the options ask for, if any. Refuse options that do not go with it."""
+    if args.hardware is None and not args.emulate and args.backend not in _BOARDS:
+        return args.backend
+    if args.backend not in (None, *_BOARDS):
+        raise InputError(f"--hardware and --emulate go with --backend hardware, not {args.backend}")
+    if not args.hardware:
+        raise InputError("motor boards need --hardware FILE, which says which board drives each muscle")
+    if args.gui or args.unhomed is not None:
+        raise InputError("--gui and --unhomed are for simulators, not for boards")
+    args.emulate |= args.backend == "emulated"
+    require_emulation(args, "worn", "fast", "lockstep")
+    return "emulated" if args.emulate else "hardware"
+
+
+def _open(backend: str, robot: Robot, args: argparse.Namespace) -> Backend:
     # Only options that were given are passed on, since a backend that is no simulator has none of them.
     options: dict[str, Any] = ({"gui": True} if args.gui else {}) | ({} if args.worn is None else {"worn": args.worn})
     if args.unhomed is not None:
         options["start"] = _random_posture(robot, args.unhomed)
-    pace = Pace.LOCKSTEP if args.lockstep else Pace.FAST if args.fast else Pace.REAL_TIME
-    with open_backend(backend, robot, rate=args.rate, **options) as opened:
-        loop = Loop(opened, reflexes=reflexes)
-        run_graph(loop, pace, args.duration, args.namespace, args.priority, ["--ros-args", *args.ros_args])
-    return 0
+    return open_backend(backend, robot, rate=_SIMULATOR_RATE if args.rate is None else args.rate, **options)
 
 
 def _reflex(name: str) -> type[Reflex]:

@@ -18,12 +18,14 @@ from myoloop.errors import Refused, unknown
 from myoloop.ros.messages import to_seconds
 
 JOINT_SOURCE = "joint_trajectory"  # shared with target_point, so that either kind of goal replaces the other
+MAX_COMMAND_AGE = 0.5  # s, on hardware
 
 
 class Translator:
     """Each method returns the input that a message asks for, or raises `Refused`. The controller checks the values."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, refuses_stale: bool = False) -> None:
+        self._refuses_stale = refuses_stale
         self._controller, self._robot = controller, controller.robot
         self._frame = self._robot.base_frame
         self._index_of = {name: index for index, name in enumerate(self._robot.joint_names)}
@@ -78,6 +80,11 @@ class Translator:
             raise Refused(
                 f"its stamp is {stamp:.0f} s, but the robot's clock reads {now:.2f} s. If that is wall-clock time, "
                 "set use_sim_time on the sender, or leave the stamp zero to mean now"
+            )
+        if self._refuses_stale and stamp and stamp < now - MAX_COMMAND_AGE:
+            raise Refused(
+                f"its stamp is stale: {now - stamp:.2f} s old, where hardware allows {MAX_COMMAND_AGE:g} s. Is a bag "
+                "playing, or the sender on another clock? A zero stamp means now"
             )
         return stamp or None
 

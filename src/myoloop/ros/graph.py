@@ -10,16 +10,15 @@ from rclpy.context import Context
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.validate_namespace import validate_namespace
 
-from myoloop.backends.simulator import Simulator
 from myoloop.control.controller import Phase
 from myoloop.errors import InputError, unknown
+from myoloop.interrupts import noted_interrupts
 from myoloop.loop import Loop
 from myoloop.pacing import DEFAULT_PRIORITY, present_threads, undisturbed
 from myoloop.ros import diagnostics, journal
 from myoloop.ros.context import ros_context
 from myoloop.ros.estimator import Estimator
 from myoloop.ros.hardware_interface import HardwareInterface
-from myoloop.ros.interrupts import noted_interrupts
 from myoloop.ros.lockstep import Lockstep
 from myoloop.ros.node import StageNode
 from myoloop.ros.reflex_node import ReflexNode
@@ -45,7 +44,7 @@ def run_graph(
     ros_arguments: Sequence[str] = (),
 ) -> None:
     """Serve a loop over ROS until a signal, a node's shutdown or `duration` on its clock. Then lower the limb."""
-    is_simulated, real_time = isinstance(loop.backend, Simulator), pace is Pace.REAL_TIME
+    is_simulated, real_time = loop.backend.is_simulated, pace is Pace.REAL_TIME
     if not (real_time or is_simulated):
         raise InputError(f"only a simulator can run {pace.value}")
     try:
@@ -75,7 +74,11 @@ def run_graph(
         if real_time and priority and not runtime.has_priority:
             hardware.log("warning", "real-time priority is not permitted (see `ulimit -r`), so ticks may be late")
         hardware.log("info", f"{loop.robot.name} is up at {1 / loop.backend.dt:g} Hz, {pace.value}")
+        if runtime.is_guarded:
+            hardware.log("info", "the motors are off until `enable` is called")
         try:
+            if not loop.controller.ticks:  # it has yet to learn the time
+                runtime.tick()
             _serve(hardware, lockstep, interrupts, loop.controller.time + duration)
         except Exception:
             with suppress(Exception):  # the backend itself may be what failed

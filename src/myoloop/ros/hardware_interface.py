@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from functools import partial
+from typing import Protocol, runtime_checkable
 
 from geometry_msgs.msg import PointStamped
 from rclpy.context import Context
@@ -13,13 +14,13 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from myoloop.backends.simulator import Simulator
 from myoloop.body.urdf_export import robot_description
 from myoloop.control.controller import Phase
 from myoloop.control.inputs import Enable, Input, Reset, Stop
 from myoloop.errors import Refused
 from myoloop.jit import Floats
 from myoloop.ros import diagnostics, qos
+from myoloop.ros.board_diagnostics import BoardDiagnostics, Boards
 from myoloop.ros.markers import MuscleMarkers
 from myoloop.ros.messages import PostureMessage, StateMessage, set_seconds
 from myoloop.ros.node import StageNode
@@ -28,6 +29,15 @@ from myoloop.ros.runtime import STATE_RATE, Runtime
 _SERVICES: dict[str, Input] = {"enable": Enable(), "stop": Stop(), "reset": Reset()}
 _MARKER_RATE = 25.0  # Hz
 _TEMPERATURE_RATE = 10.0  # Hz
+
+
+@runtime_checkable
+class Truthful(Protocol):
+    """A simulator, or a rehearsal on emulated boards."""
+
+    time: float
+
+    def true_joints(self) -> Floats: ...
 
 
 class HardwareInterface(StageNode):
@@ -42,7 +52,15 @@ class HardwareInterface(StageNode):
         for name in _SERVICES:
             runtime.inbox.add_urgent(self, self.create_service(Trigger, name, partial(self._serve, name)))
         runtime.chores.add(self._log_events, STATE_RATE)
-        if isinstance(runtime.loop.backend, Simulator):
+        backend = runtime.loop.backend
+        self._boards = BoardDiagnostics(backend, self.controller) if isinstance(backend, Boards) else None
+        if isinstance(backend, Boards) and (problem := backend.calibration_problem):
+            self.log("warning", f"{problem}. Run `myoloop hardware calibrate`, or enable the robot and call `home`")
+        if runtime.is_guarded:
+            self._states_topic = self.resolve_topic_name("muscle_states")
+            runtime.objections.append(self._impostor)
+            runtime.chores.add(self._stop_for_impostor, STATE_RATE)
+        if backend.is_simulated:
             self._clock_message, self._clock_publisher = Clock(), self.create_publisher(Clock, "/clock", qos.STATE)
             runtime.chores.add(self._publish_clock, STATE_RATE)
 
@@ -52,7 +70,7 @@ class HardwareInterface(StageNode):
         self._add_markers()
         if "tip" in self.runtime.loop.readings.channels:
             self._add_tip()
-        if isinstance(simulator := self.runtime.loop.backend, Simulator):
+        if isinstance(simulator := self.runtime.loop.backend, Truthful):
             truth = PostureMessage(self.robot, with_velocity=False)
             self.add_state(
                 JointState, "ground_truth/joint_states", lambda: truth.filled(simulator.time, simulator.true_joints())
@@ -63,6 +81,19 @@ class HardwareInterface(StageNode):
         yield diagnostics.loop_timing(self.runtime)
         yield diagnostics.temperatures(self.controller)
         yield diagnostics.limits(self.controller)
+        if self._boards:
+            yield from self._boards.findings()
+
+    def _impostor(self) -> str | None:
+        """A bag that plays the robot's state plays its commands too, and misleads whatever else commands it."""
+        topic = self._states_topic
+        if self.count_publishers(topic) > sum(publisher.topic_name == topic for publisher in self.publishers):
+            return f"something else publishes {topic}, such as a bag or a second graph"
+        return None
+
+    def _stop_for_impostor(self) -> None:
+        if self.controller.phase in (Phase.TAKING_UP, Phase.ACTIVE) and (reason := self._impostor()):
+            self.runtime.submit(Stop(reason))
 
     def _add_muscle_readings(self) -> None:
         sensed, motors = self.controller.senses.muscles, self.controller.temperature.motors

@@ -26,6 +26,7 @@ class Runtime:
 
     Attributes:
         inactive: the names of the nodes that are not active. While there is one, the robot cannot be started.
+        objections: each returns why the robot must not be started now, or None.
         is_closing: whether the graph has been asked to end.
         accepted, refusals: how many commands took effect, and how many commands and requests were turned down.
     """
@@ -37,6 +38,7 @@ class Runtime:
         self.chores.add(self.inbox.take_requests, _REQUEST_RATE)
         self.chores.add(journal.flush, STATE_RATE)
         self.inactive: set[str] = set()
+        self.objections: list[Callable[[], str | None]] = []
         self.is_closing = False
         self.has_priority = False
         self.accepted = self.refusals = 0
@@ -58,6 +60,9 @@ class Runtime:
                 raise Refused("the graph is shutting down; if a stop halted the lowering, interrupt it again")
             if self.inactive:
                 raise Refused(f"activate {' and '.join(sorted(self.inactive))} first")
+            for objection in self.objections:
+                if reason := objection():
+                    raise Refused(reason)
         self.controller.submit(command, on_done)
 
     def count_refusal(self, text: str) -> None:
@@ -68,6 +73,11 @@ class Runtime:
         """Lower the limb, and end once it rests."""
         self.is_closing = True
         self.submit(Release())
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the motors are real, or stand for real ones, so that replayed messages must be kept from them."""
+        return not self.loop.backend.starts_enabled
 
     @property
     def is_closed(self) -> bool:

@@ -25,7 +25,8 @@ class StiffnessController(StageNode):
     stages = ("stiffness", "posture", "trajectory", "commands", "reflexes")
 
     def add_topics(self) -> None:
-        controller, translate, wanted = self.controller, Translator(self.controller), PostureMessage(self.robot)
+        controller, wanted = self.controller, PostureMessage(self.robot)
+        translate = Translator(controller, refuses_stale=self.runtime.is_guarded)
         self._add_command(JointTrajectory, "joint_trajectory", translate.trajectory, qos.GOAL)
         self._add_command(PointStamped, "target_point", translate.target, qos.GOAL)
         for name, kind in _MUSCLE_COMMANDS.items():

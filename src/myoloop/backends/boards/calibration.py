@@ -1,8 +1,6 @@
 """The zeros of a robot's encoders and load cells, stored beside its hardware file."""
 
-import json
 import os
-import tempfile
 from pathlib import Path
 
 from myoloop.backends.boards.hardware_file import Wiring
@@ -13,13 +11,14 @@ FORMAT = 1
 
 
 class MuscleZeros(Settings):
-    wiring: str = setting(..., "", "The board and scales for which the zeros hold")
+    wiring: str = setting(..., "", "The board, scales and path for which the zeros hold")
     length: float = setting(..., "m", "The motor-side length at which the board reports no turns")
     load_cell: float = setting(0.0, "", "The input's reading with no tension", 0, 1)
 
 
 class Calibration(Settings):
     format: int = setting(FORMAT, "", "The version of this format", 1, FORMAT)
+    is_withdrawn: bool = setting(False, "", "Whether a later calibration began to stamp the boards, and did not end")
     muscles: dict[str, MuscleZeros] = setting({}, "", "By name")
 
 
@@ -27,11 +26,25 @@ def calibration_path(wiring: Wiring) -> Path:
     return wiring.source.path.with_suffix(".calibration.json")
 
 
-def fingerprint(wiring: Wiring, muscle: int) -> str:
-    """All that a muscle's zeros depend on, in words."""
-    motor = wiring.motors[muscle]
-    cell = f"load cell on input {motor.load_cell.input}" if motor.load_cell else "no load cell"
-    return f"{motor.bus} id {motor.id}, {wiring.travel[muscle]:.6g} m a turn, {cell}"
+def fingerprints(wiring: Wiring) -> list[str]:
+    """(M,) all that each muscle's zeros depend on, in words."""
+    words, paths = [], wiring.robot.muscle_lengths(wiring.robot.home)
+    for motor, travel, path in zip(wiring.motors, wiring.travel, paths, strict=True):
+        cell = f"load cell on input {motor.load_cell.input}" if motor.load_cell else "no load cell"
+        words.append(f"{motor.bus} id {motor.id}, {travel:.6g} m a turn, {cell}, {path:.4f} m long at home")
+    return words
+
+
+def mismatch(wiring: Wiring, calibration: Calibration) -> str | None:
+    """Say why a calibration is not one of this robot as it is wired, if it is not."""
+    if not calibration.muscles:
+        return "the robot has not been calibrated"
+    for name, present in zip(wiring.robot.muscle_names, fingerprints(wiring), strict=True):
+        if (zeros := calibration.muscles.get(name)) is None:
+            return f"muscle {name} has not been calibrated"
+        if zeros.wiring != present:
+            return f"muscle {name} was calibrated as `{zeros.wiring}`, but is now `{present}`"
+    return None
 
 
 def load_calibration(wiring: Wiring) -> Calibration:
@@ -42,8 +55,12 @@ def load_calibration(wiring: Wiring) -> Calibration:
 
 def save_calibration(wiring: Wiring, calibration: Calibration) -> None:
     path = calibration_path(wiring)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=path.name, delete=False) as file:
-        json.dump(calibration.model_dump(), file, indent=2)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("w") as file:
+            file.write(calibration.model_dump_json(indent=2) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

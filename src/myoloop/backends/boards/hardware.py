@@ -1,24 +1,25 @@
 """The backend for real motors."""
 
+import fcntl
 import math
 import os
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from myoloop.backends.backend import Backend
-from myoloop.backends.boards.calibration import Calibration, fingerprint, load_calibration
+from myoloop.backends.boards.calibration import Calibration, load_calibration, mismatch, save_calibration
 from myoloop.backends.boards.driver import WALL_CLOCK, Clock, Driver
 from myoloop.backends.boards.hardware_file import Wiring
 from myoloop.backends.boards.links import Bus
 from myoloop.body.robot import Robot
-from myoloop.errors import BackendError
+from myoloop.errors import BackendError, InputError
 from myoloop.signals import Drive, Readings
 
 _FIRST_READINGS = 1.0  # s within which every board must have reported
-_FRESH_TICKS = 5
 _SWITCHING_TIME = 1.0  # s within which a motor must confirm that it is on
 _RAMP_TIME = 0.25  # s, over which a motor that has come on is allowed its whole current
 
@@ -26,15 +27,21 @@ _RAMP_TIME = 0.25  # s, over which a motor that has come on is allowed its whole
 class Hardware(Backend):
     """The boards that a hardware file names. Opening it checks them, and moves nothing.
 
+    Args:
+        needs_calibration: refuse a robot that has no calibration for its wiring. A stale one starts it unhomed.
+
     Attributes:
         robot: the robot, as the hardware file equips it.
         boards: (M,) what the drivers know of each motor.
         drivers: by the name of their bus.
+        calibration: the one in use.
         calibration_problem: why the robot starts unhomed, or None.
         load_cell_zeros: (M,) each input's reading with no tension, or NaN if that is not known.
     """
 
-    def __init__(self, robot: Robot, rate: float = 500.0, *, hardware: str | os.PathLike[str]) -> None:
+    def __init__(
+        self, robot: Robot, rate: float = 500.0, *, hardware: str | os.PathLike[str], needs_calibration: bool = True
+    ) -> None:
         self.wiring = wiring = Wiring(robot, hardware)
         super().__init__(wiring.robot, rate)
         self.boards = wiring.new_boards()
@@ -43,6 +50,7 @@ class Hardware(Backend):
         self._on_since = [math.inf] * len(self.boards)
         self._written_at, self._due = math.inf, -math.inf
         self._shortest_watchdog = min(motor.watchdog for motor in wiring.motors)
+        calibration = self._checked_calibration(needs_calibration)
         with ExitStack() as stack:
             self.clock, buses = self._connect(stack)
             self.drivers = open_drivers(wiring, self.boards, buses, self.clock, self.dt, stack)
@@ -54,8 +62,8 @@ class Hardware(Backend):
                     raise BackendError(f"bus {name}: {error}") from None
                 stack.callback(driver.switch_off)
             self._epoch = self._start_time() - self.clock.monotonic()
-            self.use(self._stored_calibration())
-            self._await_readings()
+            self.use(calibration)
+            self.await_readings()
             self._closing = stack.pop_all()
 
     @property
@@ -63,26 +71,44 @@ class Hardware(Backend):
         """What has gone wrong on each bus, by kind."""
         return {name: driver.link.counts for name, driver in self.drivers.items()}
 
+    def states(self) -> list[str]:
+        """(M,) `on`, `off`, or what is wrong with that board, as of the last `read`."""
+        faults, is_silent = self._readings.faults, self._readings.muscles["age"] > self._shortest_watchdog
+        return [
+            faults.get(index) or ("silent" if is_silent[index] else "on" if board.is_on else "off")
+            for index, board in enumerate(self.boards)
+        ]
+
     def use(self, calibration: Calibration) -> None:
         """Take those of a calibration's zeros that still hold. Do so before a controller is made."""
-        wiring, problems = self.wiring, []
-        is_stamped = {
-            muscle: stamped
-            for name, driver in self.drivers.items()
-            for muscle, stamped in zip(wiring.buses[name].muscles, driver.stamped(), strict=True)
-        }
-        self._length_zeros, self.load_cell_zeros = [0.0] * len(self.boards), [math.nan] * len(self.boards)
-        for index, name in enumerate(self.robot.muscle_names):
-            zeros = calibration.muscles.get(name)
-            if zeros is None or zeros.wiring != fingerprint(wiring, index):
-                problems.append(f"muscle {name} has " + ("not been calibrated" if zeros is None else "been rewired"))
-                continue
-            self._length_zeros[index], self.load_cell_zeros[index] = zeros.length, zeros.load_cell
-            if not is_stamped[index]:
-                problems.append(f"the calibration is stale: muscle {name}'s board has lost its turn count")
-        self.is_homed, self.calibration_problem = not problems, next(iter(problems), None)
-        if problems:
-            self._length_zeros = [0.0] * len(self.boards)
+        names, problem = self.robot.muscle_names, mismatch(self.wiring, calibration)
+        self._length_zeros, self.load_cell_zeros = [0.0] * len(names), [math.nan] * len(names)
+        if not problem:
+            self.load_cell_zeros = [calibration.muscles[name].load_cell for name in names]
+            problem = self._staleness(calibration)
+        if not problem:
+            self._length_zeros = [calibration.muscles[name].length for name in names]
+        self.calibration, self.is_homed, self.calibration_problem = calibration, not problem, problem
+
+    def keep(self, calibration: Calibration) -> None:
+        """Store a calibration, and use it."""
+        self._store(calibration)
+        self.use(calibration)
+
+    def stamp(self) -> None:
+        """Mark every board as having the count that is about to be calibrated. The motors must be off."""
+        for driver in self.drivers.values():
+            driver.stamp()
+
+    def await_readings(self) -> None:
+        """Tick with the motors off, until every board has sent fresh readings."""
+        off, since = Drive.off(len(self.boards), len(self.robot.joints)), self.clock.monotonic()
+        while late := [board.muscle for board in self.boards if not board.measured_at > since]:
+            if self.clock.monotonic() > since + _FIRST_READINGS:
+                raise BackendError(f"muscle {late[0]}'s board sends no usable readings")
+            Hardware.write(self, off)
+            self.clock.sleep(self.dt)
+            Hardware.read(self)
 
     def wait(self) -> None:
         now = self.clock.monotonic()
@@ -129,6 +155,7 @@ class Hardware(Backend):
 
     def _connect(self, stack: ExitStack) -> tuple[Clock, Mapping[str, Bus]]:
         """Return the clock, and where each bus is to be found."""
+        stack.enter_context(claim(self.wiring.source.path))
         return WALL_CLOCK, {name: bus.settings for name, bus in self.wiring.buses.items()}
 
     def _start_time(self) -> float:
@@ -138,6 +165,30 @@ class Hardware(Backend):
     def _stored_calibration(self) -> Calibration:
         return load_calibration(self.wiring)
 
+    def _store(self, calibration: Calibration) -> None:
+        save_calibration(self.wiring, calibration)
+
+    def _checked_calibration(self, is_needed: bool) -> Calibration:
+        try:
+            calibration = self._stored_calibration()
+            problem = mismatch(self.wiring, calibration)
+        except InputError as error:  # a damaged file must not stand in the way of a new one
+            calibration, problem = Calibration(), str(error)
+        if problem and is_needed:
+            raise BackendError(
+                f"{problem}. Run `myoloop hardware calibrate ROBOT --hardware {self.wiring.source.path}`"
+            )
+        return calibration
+
+    def _staleness(self, calibration: Calibration) -> str | None:
+        if calibration.is_withdrawn:
+            return "the calibration is stale: a later one was cut short"
+        for driver in self.drivers.values():
+            for board, is_stamped in zip(driver.boards, driver.stamped(), strict=True):
+                if not is_stamped:
+                    return f"the calibration is stale: muscle {board.muscle}'s board has lost its turn count"
+        return None
+
     def _require_room(self) -> None:
         name, driver = min(self.drivers.items(), key=lambda item: item[1].highest_rate())
         if (highest := driver.highest_rate()) * self.dt < 1:
@@ -146,13 +197,16 @@ class Hardware(Backend):
                 f"{math.floor(highest)} Hz. Lower the rate, speed the bus up, or spread the motors over more buses"
             )
 
-    def _await_readings(self) -> None:
-        off, deadline = Drive.off(len(self.boards), len(self.robot.joints)), self.clock.monotonic() + _FIRST_READINGS
-        while not (valid := Hardware.read(self).muscles["age"] < _FRESH_TICKS * self.dt).all():
-            if self.clock.monotonic() > deadline:
-                raise BackendError(f"muscle {self.robot.muscle_names[valid.argmin()]}'s board sends no usable readings")
-            Hardware.write(self, off)
-            self.clock.sleep(self.dt)
+
+@contextmanager
+def claim(hardware_file: Path) -> Iterator[None]:
+    """Keep other programs off this file's boards. Anyone may send on a CAN bus, and would switch the motors off."""
+    with hardware_file.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BackendError(f"another program is using the boards of {hardware_file}; end it first") from None
+        yield
 
 
 def open_drivers(

@@ -30,7 +30,7 @@ class HardwareFile(Settings):
     format: int = setting(FORMAT, "", "The version of this format", 1, FORMAT)
     buses: dict[str, dict[str, Any]] = setting(..., "", "By name")
     motors: dict[str, Any] = setting({}, "", "Settings shared by all muscles")
-    muscles: dict[str, dict[str, Any]] = setting(..., "", "By name: every muscle of the robot")
+    muscles: dict[str, dict[str, Any]] = setting({}, "", "By name: every muscle of the robot")
 
 
 class WiredBus(NamedTuple):
@@ -51,10 +51,8 @@ class Wiring:
     """
 
     def __init__(self, robot: Robot, path: str | os.PathLike[str]) -> None:
-        self.source = source = Source(Path(path).expanduser())
-        file = source.validate(HardwareFile, source.read_yaml() or {})
+        self.source, file, self.buses = read_buses(path)
         self._require_winches(robot, file)
-        self.buses = {name: self._bus(name, given) for name, given in file.buses.items()}
         self.robot = dataclasses.replace(robot, muscles=robot.muscles.copy())
         self.motors: list[Motor] = []
         for name in robot.muscle_names:
@@ -91,19 +89,6 @@ class Wiring:
             if joint["encoder"] or joint["drive"] == JointDrive.SERVO:
                 raise self.source.error((), f"joint {name} has an encoder or a servo, which no driver serves")
 
-    def _bus(self, name: str, given: dict[str, Any]) -> WiredBus:
-        place: Place = ("buses", name, "family")
-        word = str(given.get("family", "")).strip()
-        if word.lower() not in FAMILIES and ":" not in word:
-            raise self.source.error(place, unknown("family", word, FAMILIES))
-        try:
-            family = pkgutil.resolve_name(FAMILIES.get(word.lower(), word))
-        except (ImportError, AttributeError, ValueError) as error:
-            raise self.source.error(place, f"cannot be loaded: {error}") from None
-        if not (isinstance(family, type) and issubclass(family, Driver)):
-            raise self.source.error(place, "is not a subclass of Driver")
-        return WiredBus(family, self.source.validate(family.bus_declaration, given, place[:-1]), [])
-
     def _add_motor(self, name: str, given: dict[str, Any]) -> None:
         place, index = ("muscles", name), len(self.motors)
         if (bus := self.buses.get(str(given.get("bus")))) is None:
@@ -126,3 +111,24 @@ class Wiring:
         ratio = motor.encoder_ratio or (1.0 if bus.family.reports_the_spool else winch.gear_ratio)
         self.motors.append(motor.model_copy(update={"encoder_ratio": ratio}))
         bus.muscles.append(index)
+
+
+def read_buses(path: str | os.PathLike[str]) -> tuple[Source, HardwareFile, dict[str, WiredBus]]:
+    """Read a hardware file, and check no more than its buses."""
+    source = Source(Path(path).expanduser())
+    file = source.validate(HardwareFile, source.read_yaml() or {})
+    return source, file, {name: _bus(source, name, given) for name, given in file.buses.items()}
+
+
+def _bus(source: Source, name: str, given: dict[str, Any]) -> WiredBus:
+    place: Place = ("buses", name, "family")
+    word = str(given.get("family", "")).strip()
+    if word.lower() not in FAMILIES and ":" not in word:
+        raise source.error(place, unknown("family", word, FAMILIES))
+    try:
+        family = pkgutil.resolve_name(FAMILIES.get(word.lower(), word))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise source.error(place, f"cannot be loaded: {error}") from None
+    if not (isinstance(family, type) and issubclass(family, Driver)):
+        raise source.error(place, "is not a subclass of Driver")
+    return WiredBus(family, source.validate(family.bus_declaration, given, place[:-1]), [])

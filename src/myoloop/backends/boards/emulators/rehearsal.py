@@ -5,9 +5,10 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
+import mujoco
 import numpy as np
 
-from myoloop.backends.boards.calibration import Calibration, MuscleZeros, fingerprint
+from myoloop.backends.boards.calibration import Calibration, MuscleZeros, fingerprints
 from myoloop.backends.boards.driver import Clock
 from myoloop.backends.boards.emulators.emulator import Shaft
 from myoloop.backends.boards.emulators.wires import new_wire
@@ -17,10 +18,12 @@ from myoloop.backends.boards.links import Bus
 from myoloop.backends.mujoco import MujocoSimulator
 from myoloop.body.robot import Robot
 from myoloop.errors import BackendError
+from myoloop.jit import Floats
 from myoloop.signals import Drive
 
 STEP = 1e-3  # s
 UNLOADED = 0.1  # the share of its range at which a load cell's amplifier rests
+_PLACING_TIME = 2.0  # s in which a stand brings the limb to its posture
 
 
 class Rehearsal:
@@ -43,6 +46,7 @@ class Rehearsal:
         self._drive.powered, self._ahead = True, 0.0
         seed = worn if noise is None else noise
         self._random = None if seed is None else np.random.default_rng([seed, 2])
+        self._held_at: Floats | None = None
         self._first_lengths = self.simulator.actuators["length"].copy()
         self._turns_per_metre = -1 / np.abs(wiring.travel)
         scales = np.array([motor.load_cell.full_scale if motor.load_cell else np.inf for motor in wiring.motors])
@@ -56,6 +60,19 @@ class Rehearsal:
             kind = pkgutil.resolve_name(family.emulator)
             self.wires[name] = new_wire(kind(bus, [boards[i] for i in muscles], [self.shafts[i] for i in muscles]), bus)
 
+    @property
+    def places(self) -> dict[str, Bus]:
+        """Where a driver finds each bus."""
+        return {name: wire.bus for name, wire in self.wires.items()}
+
+    def hold(self, posture: Floats | None) -> None:
+        """Bring the limb to a posture, and hold it there in a rigid stand. None lets it go."""
+        self._held_at, start = None, self.simulator.true_joints()
+        if posture is not None:
+            for share in (1 - np.cos(np.linspace(0, np.pi, round(_PLACING_TIME / STEP)))) / 2:
+                self._held_at = self.simulator.body.posed(start + share * (posture - start)).data.qpos.copy()
+                self._step()
+
     def monotonic(self) -> float:
         return self.simulator.time
 
@@ -67,13 +84,11 @@ class Rehearsal:
 
     def true_calibration(self, turns: list[float]) -> Calibration:
         """The calibration of a robot that was homed perfectly, given the turns that its boards report now."""
-        wiring, true = self.wiring, self.simulator.actuators
+        wiring, true, words = self.wiring, self.simulator.actuators, fingerprints(self.wiring)
         lengths = true["length"] + true["zero"] - np.multiply(turns, wiring.travel)
         return Calibration(
             muscles={
-                name: MuscleZeros(
-                    wiring=fingerprint(wiring, index), length=lengths[index], load_cell=self._unloaded[index]
-                )
+                name: MuscleZeros(wiring=words[index], length=lengths[index], load_cell=self._unloaded[index])
                 for index, name in enumerate(wiring.robot.muscle_names)
             }
         )
@@ -86,6 +101,9 @@ class Rehearsal:
         for wire in self.wires.values():
             wire.begin_step(self.simulator.time, STEP)
         np.multiply([shaft.demand for shaft in self.shafts], self.signs, out=self._drive.muscles)
+        if self._held_at is not None:
+            self.simulator.data.qpos[:], self.simulator.data.qvel[:] = self._held_at, 0.0
+            mujoco.mj_step1(self.simulator.model, self.simulator.data)
         self.simulator.write(self._drive)
         self._measure()
         self.after_step()
@@ -109,6 +127,7 @@ class EmulatedHardware(Hardware):
 
     Args:
         calibrated: start as a robot that has been calibrated, and not switched off since.
+        wired_as: another hardware file, which says how the robot is really wired.
     """
 
     is_simulated = True
@@ -122,15 +141,24 @@ class EmulatedHardware(Hardware):
         worn: int | None = None,
         noise: int | None = None,
         calibrated: bool = True,
+        wired_as: str | os.PathLike[str] | None = None,
     ) -> None:
-        if abs(1 / (rate * STEP) - round(1 / (rate * STEP))) > 1e-2 or rate * STEP > 1:
+        if not 0 < rate * STEP <= 1 or abs(1 / (rate * STEP) - round(1 / (rate * STEP))) > 1e-2:
             raise BackendError(
                 f"emulators step at 1 kHz, so the rate must divide that, as 500 and 250 do: not {rate:g}"
             )
-        self._seeds = worn, noise
-        super().__init__(robot, rate, hardware=hardware)
+        self._seeds, self._truth = (worn, noise), Wiring(robot, wired_as) if wired_as else None
+        super().__init__(robot, rate, hardware=hardware, needs_calibration=False)
         if calibrated:
             self._calibrate_perfectly()
+
+    @property
+    def time(self) -> float:
+        return self.rehearsal.monotonic()
+
+    def true_joints(self) -> Floats:
+        """(N,) the simulated body's true posture."""
+        return self.rehearsal.simulator.true_joints()
 
     def wait(self) -> None:
         """Each `write` has let its tick pass."""
@@ -140,9 +168,11 @@ class EmulatedHardware(Hardware):
         self.rehearsal.sleep(self.dt)
 
     def _connect(self, stack: ExitStack) -> tuple[Clock, Mapping[str, Bus]]:
-        self.rehearsal = Rehearsal(self.wiring, *self._seeds)
+        self.rehearsal = Rehearsal(self._truth or self.wiring, *self._seeds)
         stack.callback(self.rehearsal.close)
-        return self.rehearsal, {name: wire.bus for name, wire in self.rehearsal.wires.items()}
+        if missing := self.wiring.buses.keys() - self.rehearsal.places.keys():
+            raise BackendError(f"nothing is connected to bus {min(missing)}")
+        return self.rehearsal, self.rehearsal.places
 
     def _start_time(self) -> float:
         return self.rehearsal.monotonic()
@@ -150,9 +180,11 @@ class EmulatedHardware(Hardware):
     def _stored_calibration(self) -> Calibration:
         return Calibration()
 
+    def _store(self, calibration: Calibration) -> None:
+        """It lasts as long as the rehearsal."""
+
     def _calibrate_perfectly(self) -> None:
-        for driver in self.drivers.values():
-            driver.stamp()
+        self.stamp()
         off, turns, count = Drive.off(len(self.boards), len(self.robot.joints)), 0.0, 20
         self.rehearsal.sleep(2.0)  # for the limb to come to rest
         for _ in range(count):
@@ -163,4 +195,4 @@ class EmulatedHardware(Hardware):
             turns = turns + np.array([board.turns for board in self.boards]) / count
             self.write(off)
         self.use(self.rehearsal.true_calibration(list(np.atleast_1d(turns))))
-        self._await_readings()
+        self.await_readings()

@@ -1,4 +1,4 @@
-"""The signals that ask a graph to end. None of them cuts the lowering short, however often it comes."""
+"""The signals that ask a program to end. None of them cuts its last steps short, however often it comes."""
 
 import signal
 from collections.abc import Iterator

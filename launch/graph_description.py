@@ -1,0 +1,68 @@
+"""What the launch files share.
+
+Each runs `myoloop up`, which holds the one description of the graph and starts `robot_state_publisher` where installed.
+"""
+
+from ament_index_python.packages import get_packages_with_prefixes
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from launch import LaunchDescription
+
+PACKAGE = "myoloop_bringup"
+SHARED_OPTIONS = {
+    "duration": "End after this many seconds on the robot's clock; by default, at Ctrl-C",
+    "priority": "The loop's real-time priority, or 0 for none; by default 40",
+}
+
+# By default a process is killed 10 s after Ctrl-C, which could drop the limb. Lowering is given at most 120 s.
+SIGTERM_AFTER, SIGKILL_AFTER = "20", "110"
+
+
+def describe(options, switches, required=()):
+    """`options` become `--NAME VALUE` unless left empty, and `switches` become `--NAME`. Each maps to its meaning."""
+    options = options | SHARED_OPTIONS
+    defaults = {"robot": "arm", "namespace": "", "params_file": "", "reflexes": ""} | dict.fromkeys(options, "")
+    meanings = options | {
+        "robot": "A built-in name, robot YAML or MJCF file",
+        "namespace": "Of the nodes, topics and services",
+        "params_file": "A YAML file of the nodes' parameters",
+        "reflexes": "Your own, as MODULE:CLASS, with commas",
+    }
+    booleans = ["true", "false", "True", "False"]
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(
+                    name, default_value=None if name in required else value, description=meanings[name]
+                )
+                for name, value in defaults.items()
+            ),
+            *(
+                DeclareLaunchArgument(name, default_value="false", description=text, choices=booleans)
+                for name, text in switches.items()
+            ),
+            OpaqueFunction(function=graph, args=[options, switches, required]),
+        ]
+    )
+
+
+def graph(context, options, switches, required):
+    given = context.launch_configurations
+    arguments = [f"--{name}={given[name]}" for name in options if given[name] or name in required]
+    arguments += [f"--reflex={name}" for name in given["reflexes"].replace(",", " ").split()]
+    arguments += [f"--{name}" for name in switches if given[name].lower() == "true"]
+    # Given as `parameters`, a file that does not exist would be passed over with a warning.
+    parameters = ["--params-file", given["params_file"]] if given["params_file"] else []
+    node = Node(
+        package=PACKAGE if PACKAGE in get_packages_with_prefixes() else None,  # otherwise it is looked up on PATH
+        executable="myoloop",
+        arguments=["up", given["robot"], *arguments],
+        namespace=given["namespace"] or None,
+        ros_arguments=parameters,
+        output="screen",
+        sigterm_timeout=SIGTERM_AFTER,
+        sigkill_timeout=SIGKILL_AFTER,
+        on_exit=Shutdown(),
+    )
+    return [node]
