@@ -28,9 +28,9 @@ def test_the_package_has_the_project_s_version_and_its_links_lead_somewhere():
     assert all(path.exists() for path in (ROOT / PACKAGE).iterdir())
 
 
-@needs_launch
-def test_every_launch_option_is_one_of_up():
-    declared = runpy.run_path(str(LAUNCH_FILE))
+@pytest.mark.parametrize("file", ["sim.launch.py", "hardware.launch.py"])
+def test_every_launch_option_is_one_of_up(file):
+    declared = runpy.run_path(str(LAUNCH_FILE.with_name(file)))
     usage = subprocess.check_output([sys.executable, "-m", "myoloop", "up", "--help"], text=True)
     assert all(f"--{name} " in usage for name in declared["OPTIONS"] | declared["SWITCHES"])
 
@@ -44,6 +44,17 @@ def test_the_launch_file_runs_the_graph(tmp_path):
         ["ros2", "launch", LAUNCH_FILE, *arguments], text=True, env=environment, timeout=600
     )
     assert f"[{namespace}.hardware_interface]: the limb rests" in printed
+    assert "process has finished cleanly" in printed
+
+
+@needs_launch
+def test_the_hardware_launch_file_runs_a_rehearsal(tmp_path):
+    hardware = ROOT / "examples/hardware/arm_moteus.yaml"
+    arguments = ["robot:=arm", f"hardware:={hardware}", "emulate:=true", "duration:=0.2", "priority:=0"]
+    environment = os.environ | {"ROS_LOG_DIR": str(tmp_path), "ROS_DOMAIN_ID": "88"}
+    command = ["ros2", "launch", LAUNCH_FILE.with_name("hardware.launch.py"), *arguments]
+    printed = subprocess.check_output(command, text=True, env=environment, timeout=600)
+    assert "arm is up at 500 Hz" in printed
     assert "process has finished cleanly" in printed
 
 

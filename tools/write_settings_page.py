@@ -1,8 +1,10 @@
 """Print the page docs/settings.md, from the settings' declarations."""
 
+import pkgutil
 from collections.abc import Iterator
 
 import myoloop
+from myoloop.backends.boards import calibration, driver, hardware_file, links
 from myoloop.body import robot_file
 from myoloop.body.hill import Hill
 from myoloop.body.winch import Winch
@@ -10,8 +12,9 @@ from myoloop.settings import Settings, declared
 
 INTRODUCTION = """# Settings
 
-Every key of a [robot file](robots.md), and every setting of the controller. The defaults are myoloop's own, except the
-Hill muscle's curves. `tools/write_settings_page.py` writes this page from the declarations that check the files.
+Every key of a [robot file](robots.md) and a [hardware file](hardware.md), and every setting of the controller. The
+defaults are myoloop's own, except the Hill muscle's curves. `tools/write_settings_page.py` writes this page from the
+declarations that check the files.
 """
 FILE_SECTIONS = {
     "Top level": robot_file.RobotFile,
@@ -24,6 +27,14 @@ FILE_SECTIONS = {
     "`hill`": Hill,
     "`sensors`": robot_file.Sensors,
 }
+HARDWARE_SECTIONS = {
+    "Top level": hardware_file.HardwareFile,
+    "`buses.NAME`, serial": links.SerialBus,
+    "`buses.NAME`, CAN": links.CanBus,
+    "`motors` and `muscles.NAME`": driver.Motor,
+    "`load_cell`": driver.LoadCell,
+}
+CALIBRATION_SECTIONS = {"Top level": calibration.Calibration, "`muscles.NAME`": calibration.MuscleZeros}
 CONTROLLER = """## Controller
 
 Set these under `control: {STAGE: {KEY: VALUE}}` in a robot file. Change them while the robot runs with the ROS
@@ -41,9 +52,13 @@ def shown(default: object) -> str:
     return f"{default:g}" if isinstance(default, int | float) else ""
 
 
-def table(title: str, group: type[Settings]) -> Iterator[str]:
+def table(title: str, group: type[Settings], base: type[Settings] = Settings) -> Iterator[str]:
+    """List the settings that `group` has, and `base` lacks or declares otherwise."""
+    inherited = {name: repr(field) for name, field in base.model_fields.items()}
+    if not (own := {name: field for name, field in group.model_fields.items() if repr(field) != inherited.get(name)}):
+        return
     yield f"### {title}\n\n| Key | Default | Unit | Range | Meaning |\n|---|---|---|---|---|"
-    for name, field in group.model_fields.items():
+    for name, field in own.items():
         unit, description, low, high = declared(group, name)
         default = "required" if field.is_required() else shown(field.default)
         span = "" if low is None or high is None else f"{low:g} to {high:g}"
@@ -55,10 +70,20 @@ def page() -> str:
     lines = [INTRODUCTION, "## Robot file\n"]
     for title, group in FILE_SECTIONS.items():
         lines += table(title, group)
+    lines.append("## Hardware file\n")
+    for title, group in HARDWARE_SECTIONS.items():
+        lines += table(title, group)
+    for name, place in hardware_file.FAMILIES.items():
+        family = pkgutil.resolve_name(place)
+        kind = links.SerialBus if issubclass(family.bus_declaration, links.SerialBus) else links.CanBus
+        lines += table(f"A bus of family `{name}`", family.bus_declaration, kind)
+        lines += table(f"A motor of family `{name}`", family.motor_declaration, driver.Motor)
+    lines.append("## Calibration file\n")
+    for title, group in CALIBRATION_SECTIONS.items():
+        lines += table(title, group)
     lines.append(CONTROLLER)
     for name, stage in myoloop.Controller(myoloop.load_robot("arm"), 1e-3).stages.items():
-        if stage.declaration.model_fields:
-            lines += table(f"`{name}`", stage.declaration)
+        lines += table(f"`{name}`", stage.declaration)
     return "\n".join(lines)
 
 

@@ -123,6 +123,7 @@ def run_monitor(robot: Robot, args: argparse.Namespace) -> int:
                 hardware.wait()
                 hardware.read()
                 hardware.write(off)
+            hardware.wait()  # for the last replies, which would count as late after the drawing
             live.update(_panel(hardware), refresh=True)
             time.sleep(max(began + seconds - time.monotonic(), 0.0) * args.emulate)
     return int(any(state != "off" for state in hardware.states()))

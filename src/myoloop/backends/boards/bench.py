@@ -19,7 +19,7 @@ RUNAWAY_SPEED = 0.06  # m/s, at which the motors are switched off
 OVERRUN = 0.005  # m outside its stroke, likewise
 _BANDWIDTH = 30.0  # rad/s, of the speed loop
 _WINDOW = 0.2  # s, over which readings are averaged, and for which a spool must be stalled
-_SILENCE = 0.05  # s without a reading, after which a motor is not driven
+_SILENCE = 0.05  # s of asking in vain for a board's readings, after which all ends
 _STILL = 2e-4  # m in one window
 _SETTLING_TIME = 10.0  # s
 
@@ -60,7 +60,7 @@ class Bench:
         self.strongest = self.gentle + self.friction(self.gentle)
         self.full_scales = np.array([m.load_cell.full_scale if m.load_cell else np.nan for m in hardware.wiring.motors])
         self.has_cell = np.isfinite(self.full_scales)
-        self.lengths, self.tensions, self._velocities, self._integral = np.zeros((4, count))
+        self.lengths, self.tensions, self._velocities, self._integral, self._silent_for = np.zeros((5, count))
         self._bandwidth = min(_BANDWIDTH, 0.1 / hardware.dt)
         self._drive = Drive.off(count, len(robot.joints))
         self._recent = deque[tuple[Floats, Floats, Floats]](maxlen=round(_WINDOW / hardware.dt))
@@ -146,7 +146,8 @@ class Bench:
         readings, names, dt = self.hardware.read(), self.robot.muscle_names, self.hardware.dt
         self.tensions = np.array([board.analogue for board in self.hardware.boards]) * self.full_scales
         measured = self._measured_lengths()
-        is_sound = (readings.muscles["age"] < _SILENCE) & np.isfinite(measured)
+        self._silent_for = np.minimum(self._silent_for + dt, readings.muscles["age"])  # a pause of ours is no silence
+        is_sound = (self._silent_for < _SILENCE) & np.isfinite(measured)
         is_sound &= np.isfinite(self.tensions) | ~self.has_cell
         if readings.halt:
             raise BackendError(readings.halt)

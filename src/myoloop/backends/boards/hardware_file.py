@@ -7,6 +7,8 @@ import pkgutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
+
 from myoloop.backends.boards.driver import Board, Driver, Motor
 from myoloop.backends.boards.links import Bus
 from myoloop.body.robot import Actuator, JointDrive, Robot
@@ -14,7 +16,7 @@ from myoloop.body.tables import contradiction
 from myoloop.body.winch import Winch
 from myoloop.body.yaml_file import Place, Source
 from myoloop.errors import unknown
-from myoloop.settings import Settings, setting
+from myoloop.settings import Settings, first_problem, setting
 
 FORMAT = 1
 FAMILIES = {
@@ -56,7 +58,7 @@ class Wiring:
         self.robot = dataclasses.replace(robot, muscles=robot.muscles.copy())
         self.motors: list[Motor] = []
         for name in robot.muscle_names:
-            self._add_motor(name, file.motors | file.muscles[name])
+            self._add_motor(name, file.motors, file.muscles[name])
         self.buses = {name: bus for name, bus in self.buses.items() if bus.muscles}
         self.signs = [1.0 if motor.direction == "positive" else -1.0 for motor in self.motors]
         self.travel = [
@@ -89,11 +91,16 @@ class Wiring:
             if joint["encoder"] or joint["drive"] == JointDrive.SERVO:
                 raise self.source.error((), f"joint {name} has an encoder or a servo, which no driver serves")
 
-    def _add_motor(self, name: str, given: dict[str, Any]) -> None:
-        place, index = ("muscles", name), len(self.motors)
+    def _add_motor(self, name: str, shared: dict[str, Any], own: dict[str, Any]) -> None:
+        place, index, given = ("muscles", name), len(self.motors), shared | own
         if (bus := self.buses.get(str(given.get("bus")))) is None:
             raise self.source.error((*place, "bus"), unknown("bus", given.get("bus"), self.buses))
-        motor = self.source.validate(bus.family.motor_declaration, given, place)
+        try:
+            motor = bus.family.motor_declaration.model_validate(given)
+        except ValidationError as error:
+            inner, cause = first_problem(error)
+            is_shared = bool(inner) and inner[0] in shared.keys() - own.keys()
+            raise self.source.error(("motors", *inner) if is_shared else (*place, *inner), cause) from None
         for other in bus.muscles:
             if self.motors[other].id == motor.id:
                 raise self.source.error((*place, "id"), f"{self.robot.muscle_names[other]} has that id on this bus too")

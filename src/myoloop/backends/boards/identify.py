@@ -98,6 +98,8 @@ def match_muscles(bench: Bench, posture: Floats, measured: Floats) -> list[Verdi
             verdicts.append(Verdict(None, "cannot tell: no other wire responds"))
         elif present[muscle] < _LIKE:
             verdicts.append(Verdict(None, "cannot tell: the other wires respond unlike the model's"))
+        elif not bench.has_cell[modelled[driven] != 0].all():  # spools alone tell too little to be trusted
+            verdicts.append(Verdict(None, f"cannot tell without load cells; most like {names[driven]}"))
         elif driven != muscle:
             verdicts.append(Verdict(False, f"pulls like {names[driven]}" + (rivals and f" or {rivals}")))
         else:
