@@ -209,7 +209,7 @@ def test_calibrate_refuses_wrong_wiring(tmp_path, lower, cause):
 
 
 @pytest.mark.parametrize(
-    "winch", ["{}", "{gear_ratio: 6, torque_constant: 0.03, rotor_inertia: 1e-6, gear_friction: 1}"]
+    "winch", ["{}", "{gear_ratio: 6, torque_constant: 0.06, rotor_inertia: 1e-6, gear_friction: 1}"]
 )
 def test_a_slack_robot_with_one_load_cell_is_calibrated_and_then_moves(tmp_path, winch):
     muscles = "muscles: {raise: {pulleys: {swing: -0.04}}, lower: {pulleys: {swing: 0.04}}}"

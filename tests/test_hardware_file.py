@@ -20,10 +20,10 @@ from myoloop.signals import Drive
 
 
 def test_a_motor_s_own_spool_and_gearing_reach_the_robot(tmp_path):
-    changed = {"spool_radius": 0.01, "gear_ratio": 20, "load_cell": None}
+    changed = {"spool_radius": 0.01, "gear_ratio": 80, "load_cell": None}
     wiring = Wiring(robot("pendulum.yaml"), hardware_file(tmp_path, lower=changed))
-    assert wiring.travel == pytest.approx([-2 * math.pi * 0.006 / 53, 2 * math.pi * 0.01 / 20])
-    assert wiring.robot.muscles["force_constant"] == pytest.approx([0.007 * 53 / 0.006, 0.007 * 20 / 0.01])
+    assert wiring.travel == pytest.approx([-2 * math.pi * 0.006 / 53, 2 * math.pi * 0.01 / 80])
+    assert wiring.robot.muscles["force_constant"] == pytest.approx([0.007 * 53 / 0.006, 0.007 * 80 / 0.01])
     assert wiring.robot.muscles["tension_sensor"].tolist() == [True, False]
     assert robot("pendulum.yaml").muscles["tension_sensor"].all()
 
@@ -35,6 +35,7 @@ def test_a_motor_s_own_spool_and_gearing_reach_the_robot(tmp_path):
         ({"lowr": {"id": 3}}, "did you mean 'lower'"),
         ({"lower": {"id": 1}}, r"boards.yaml:\d+: muscles.lower.id: raise has that id"),
         ({"lower": {"bus": "mian"}}, "muscles.lower.bus: unknown bus"),
+        ({"lower": {"bus": None}}, "muscles.lower.bus: is required"),
         ({"lower": {"direction": "up"}}, "muscles.lower.direction"),
         ({"lower": {"spool_radius": 6}}, "muscles.lower.spool_radius"),
         ({"lower": {"load_cell": {"input": 3, "full_scale": 0}}}, "full_scale: cannot be 0"),

@@ -49,7 +49,9 @@ def shown(default: object) -> str:
         return f"`{default}`"
     if isinstance(default, tuple):
         return f"[{', '.join(map(shown, default))}]"
-    return f"{default:g}" if isinstance(default, int | float) else ""
+    if isinstance(default, int):
+        return str(default)
+    return f"{default:g}" if isinstance(default, float) else ""
 
 
 def table(title: str, group: type[Settings], base: type[Settings] = Settings) -> Iterator[str]:

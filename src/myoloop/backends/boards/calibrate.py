@@ -17,7 +17,7 @@ _RAIL = 0.002  # of an input's range: a reading this near its end may be clipped
 _ADVICE = "`myoloop hardware identify` checks the wiring"
 
 
-def calibrate(bench: Bench, posture: Floats, announce: Callable[[str], None] = str) -> Calibration:
+def calibrate(bench: Bench, posture: Floats, announce: Callable[[str], None] = lambda _: None) -> Calibration:
     """Measure the zeros, stamp the boards, and keep the result. `announce` is called while the motors are off."""
     announce("Slackening the wires, and zeroing the load cells")
     unloaded = _zero_load_cells(bench)

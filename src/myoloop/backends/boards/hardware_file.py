@@ -93,6 +93,8 @@ class Wiring:
 
     def _add_motor(self, name: str, shared: dict[str, Any], own: dict[str, Any]) -> None:
         place, index, given = ("muscles", name), len(self.motors), shared | own
+        if given.get("bus") is None:
+            raise self.source.error((*place, "bus"), "is required")
         if (bus := self.buses.get(str(given.get("bus")))) is None:
             raise self.source.error((*place, "bus"), unknown("bus", given.get("bus"), self.buses))
         try:
@@ -129,7 +131,8 @@ def read_buses(path: str | os.PathLike[str]) -> tuple[Source, HardwareFile, dict
 
 def _bus(source: Source, name: str, given: dict[str, Any]) -> WiredBus:
     place: Place = ("buses", name, "family")
-    word = str(given.get("family", "")).strip()
+    if not (word := str(given.get("family") or "").strip()):
+        raise source.error(place, f"is required: {', '.join(FAMILIES)} or MODULE:CLASS")
     if word.lower() not in FAMILIES and ":" not in word:
         raise source.error(place, unknown("family", word, FAMILIES))
     try:
