@@ -126,6 +126,8 @@ def run_monitor(robot: Robot, args: argparse.Namespace) -> int:
             hardware.wait()  # for the last replies, which would count as late after the drawing
             live.update(_panel(hardware), refresh=True)
             time.sleep(max(began + seconds - time.monotonic(), 0.0) * args.emulate)
+    if not live.console.is_terminal:
+        print()
     return int(any(state != "off" for state in hardware.states()))
 
 
