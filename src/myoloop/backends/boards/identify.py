@@ -38,10 +38,9 @@ def check_motor(bench: Bench, muscle: int, travel: float) -> tuple[Verdict, Verd
     bench.switch_off()
     if abs(imbalance) < felt:
         if reeled_in.force[muscle] > 0.9 * bench.strongest[muscle]:
-            return Verdict(
-                None, "cannot tell: it stalls both ways. Is it jammed, or its friction understated?"
-            ), untested
-        return Verdict(None, f"cannot tell: no load within {1000 * travel:g} mm. Is its wire slack, or off?"), untested
+            return Verdict(None, "cannot tell: it stalls both ways. Is it jammed?"), untested
+        advice = "Is its wire off? If it is slack, wind it in or raise --travel"
+        return Verdict(None, f"cannot tell: no load within {1000 * travel:g} mm. {advice}"), untested
     if imbalance > 0:
         return Verdict(True, "right"), _judge_cell(bench, muscle, reeled_in, paid_out, 1.0)
     other = "negative" if bench.hardware.wiring.signs[muscle] > 0 else "positive"
