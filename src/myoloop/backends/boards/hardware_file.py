@@ -7,6 +7,8 @@ import pkgutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
+
 from myoloop.backends.boards.driver import Board, Driver, Motor
 from myoloop.backends.boards.links import Bus
 from myoloop.body.robot import Actuator, JointDrive, Robot
@@ -14,7 +16,7 @@ from myoloop.body.tables import contradiction
 from myoloop.body.winch import Winch
 from myoloop.body.yaml_file import Place, Source
 from myoloop.errors import unknown
-from myoloop.settings import Settings, setting
+from myoloop.settings import Settings, first_problem, setting
 
 FORMAT = 1
 FAMILIES = {
@@ -30,7 +32,7 @@ class HardwareFile(Settings):
     format: int = setting(FORMAT, "", "The version of this format", 1, FORMAT)
     buses: dict[str, dict[str, Any]] = setting(..., "", "By name")
     motors: dict[str, Any] = setting({}, "", "Settings shared by all muscles")
-    muscles: dict[str, dict[str, Any]] = setting(..., "", "By name: every muscle of the robot")
+    muscles: dict[str, dict[str, Any]] = setting({}, "", "By name: every muscle of the robot")
 
 
 class WiredBus(NamedTuple):
@@ -51,14 +53,12 @@ class Wiring:
     """
 
     def __init__(self, robot: Robot, path: str | os.PathLike[str]) -> None:
-        self.source = source = Source(Path(path).expanduser())
-        file = source.validate(HardwareFile, source.read_yaml() or {})
+        self.source, file, self.buses = read_buses(path)
         self._require_winches(robot, file)
-        self.buses = {name: self._bus(name, given) for name, given in file.buses.items()}
         self.robot = dataclasses.replace(robot, muscles=robot.muscles.copy())
         self.motors: list[Motor] = []
         for name in robot.muscle_names:
-            self._add_motor(name, file.motors | file.muscles[name])
+            self._add_motor(name, file.motors, file.muscles[name])
         self.buses = {name: bus for name, bus in self.buses.items() if bus.muscles}
         self.signs = [1.0 if motor.direction == "positive" else -1.0 for motor in self.motors]
         self.travel = [
@@ -91,24 +91,18 @@ class Wiring:
             if joint["encoder"] or joint["drive"] == JointDrive.SERVO:
                 raise self.source.error((), f"joint {name} has an encoder or a servo, which no driver serves")
 
-    def _bus(self, name: str, given: dict[str, Any]) -> WiredBus:
-        place: Place = ("buses", name, "family")
-        word = str(given.get("family", "")).strip()
-        if word.lower() not in FAMILIES and ":" not in word:
-            raise self.source.error(place, unknown("family", word, FAMILIES))
-        try:
-            family = pkgutil.resolve_name(FAMILIES.get(word.lower(), word))
-        except (ImportError, AttributeError, ValueError) as error:
-            raise self.source.error(place, f"cannot be loaded: {error}") from None
-        if not (isinstance(family, type) and issubclass(family, Driver)):
-            raise self.source.error(place, "is not a subclass of Driver")
-        return WiredBus(family, self.source.validate(family.bus_declaration, given, place[:-1]), [])
-
-    def _add_motor(self, name: str, given: dict[str, Any]) -> None:
-        place, index = ("muscles", name), len(self.motors)
+    def _add_motor(self, name: str, shared: dict[str, Any], own: dict[str, Any]) -> None:
+        place, index, given = ("muscles", name), len(self.motors), shared | own
+        if given.get("bus") is None:
+            raise self.source.error((*place, "bus"), "is required")
         if (bus := self.buses.get(str(given.get("bus")))) is None:
             raise self.source.error((*place, "bus"), unknown("bus", given.get("bus"), self.buses))
-        motor = self.source.validate(bus.family.motor_declaration, given, place)
+        try:
+            motor = bus.family.motor_declaration.model_validate(given)
+        except ValidationError as error:
+            inner, cause = first_problem(error)
+            is_shared = bool(inner) and inner[0] in shared.keys() - own.keys()
+            raise self.source.error(("motors", *inner) if is_shared else (*place, *inner), cause) from None
         for other in bus.muscles:
             if self.motors[other].id == motor.id:
                 raise self.source.error((*place, "id"), f"{self.robot.muscle_names[other]} has that id on this bus too")
@@ -126,3 +120,25 @@ class Wiring:
         ratio = motor.encoder_ratio or (1.0 if bus.family.reports_the_spool else winch.gear_ratio)
         self.motors.append(motor.model_copy(update={"encoder_ratio": ratio}))
         bus.muscles.append(index)
+
+
+def read_buses(path: str | os.PathLike[str]) -> tuple[Source, HardwareFile, dict[str, WiredBus]]:
+    """Read a hardware file, and check no more than its buses."""
+    source = Source(Path(path).expanduser())
+    file = source.validate(HardwareFile, source.read_yaml() or {})
+    return source, file, {name: _bus(source, name, given) for name, given in file.buses.items()}
+
+
+def _bus(source: Source, name: str, given: dict[str, Any]) -> WiredBus:
+    place: Place = ("buses", name, "family")
+    if not (word := str(given.get("family") or "").strip()):
+        raise source.error(place, f"is required: {', '.join(FAMILIES)} or MODULE:CLASS")
+    if word.lower() not in FAMILIES and ":" not in word:
+        raise source.error(place, unknown("family", word, FAMILIES))
+    try:
+        family = pkgutil.resolve_name(FAMILIES.get(word.lower(), word))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise source.error(place, f"cannot be loaded: {error}") from None
+    if not (isinstance(family, type) and issubclass(family, Driver)):
+        raise source.error(place, "is not a subclass of Driver")
+    return WiredBus(family, source.validate(family.bus_declaration, given, place[:-1]), [])
