@@ -64,7 +64,7 @@ def _is_encoder_stuck(
     speed = state.ghost_speed + (seen.tension - muscle.force_constant * seen.current) / muscle.mass * dt
     state.ghost_speed = math.copysign(max(abs(speed) - friction / muscle.mass * dt, 0.0), speed)
     state.ghost_travel = (state.ghost_travel + state.ghost_speed * dt) * (state.ghost_speed != 0.0)
-    if seen.taut < 1.0 or duty == Duty.TAKING_UP:
+    if seen.taut < 1.0 or duty != Duty.MOVING:  # only then do the spools follow their paths
         state.first_misfit, state.first_stretch = misfit, seen.stretch
     elif muscle.tension_sensor and abs(motion.steady_drive - motion.steady_tension) < _STANDING * friction:
         state.first_misfit += misfit - state.last_misfit  # the spool truly stands, so that is the model's error
