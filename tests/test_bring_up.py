@@ -117,10 +117,10 @@ def test_a_miswired_motor_turns_alone_and_within_bounds(tmp_path, trouble):
             rehearsal.simulator.actuators["offset"][0] -= 1.0
         else:
             rehearsal._turns_per_metre[0] *= -1
-        direction, _ = check_motor(Bench(hardware), 0, 0.01)
+        direction, _ = check_motor(Bench(hardware), 0, 0.02)
     assert {"backwards": "backwards", "no wire": "cannot tell", "encoder": "ran away"}[trouble] in direction.text
     states = np.array(states)
-    assert np.abs(states["length"] - states["length"][0]).max() < 0.016
+    assert np.abs(states["length"] - states["length"][0]).max() < 0.025
     assert np.abs(states["velocity"]).max() < 0.1
     assert states["tension"].max() < 30
     assert not states["current"][:, 1].any() and not states["current"][-1].any()
@@ -137,7 +137,7 @@ def test_a_board_that_falls_silent_ends_the_move(tmp_path):
 def test_swapped_motors_are_named_and_a_mirrored_pair_is_not_vouched_for():
     with emulated(ARM_FILE, "arm", rate=250, worn=7) as hardware:
         bench, names, home = Bench(hardware), hardware.robot.muscle_names, hardware.robot.home
-        measured = np.array(list(responses(bench, 0.01)))
+        measured = np.array(list(responses(bench, 0.02)))
     verdicts = dict(zip(names, match_muscles(bench, home, measured), strict=True))
     assert all(verdict.is_right is not False for verdict in verdicts.values())
     assert verdicts["biceps"].is_right and verdicts["pronator"] == (None, "cannot tell it from supinator")

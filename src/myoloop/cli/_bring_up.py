@@ -66,7 +66,7 @@ def run_identify(robot: Robot, args: argparse.Namespace) -> int:
         if name not in names:
             raise InputError(f"--muscle: {unknown('muscle', name, names)}")
     chosen = [names.index(name) for name in dict.fromkeys(args.muscle or names)]
-    plan = f"Let the limb hang free, and keep clear. One motor at a time will turn {1000 * args.travel:g} mm each way"
+    plan = f"Let the limb hang free, and keep clear. One by one, motors turn up to {1000 * args.travel:g} mm each way"
     if not _is_agreed(robot, args, plan):
         return 1
     verdicts: dict[int, list[Verdict]] = {}

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     calibrate = step("calibrate", "Zero the load cells, take up slack and home, while the limb is held.")
     monitor = step("monitor", "Show the readings, faults and counters. Nothing moves.")
     identify("--muscle", action="append", default=[], help="check only its direction and load cell; repeatable")
-    identify("--travel", type=float, default=0.01, metavar="M", help="of wire, each way (default: %(default)g)")
+    identify("--travel", type=float, default=0.02, metavar="M", help="most wire, each way (default: %(default)g)")
     for add, how in ((identify, "roughly rests"), (calibrate, "is held")):
         add("--posture", action="append", default=[], metavar="JOINT=RAD", help=f"where it {how} (default: home)")
         add("--yes", action="store_true", help="move without asking first")
@@ -45,8 +45,8 @@ def run(args: argparse.Namespace) -> int:
     from myoloop.cli import _bring_up  # the other commands work without the `boards` extra
 
     require_emulation(args, "worn", "wired_as")
-    if args.step == "identify" and not 0.005 <= args.travel <= _LONGEST_TRAVEL:
-        raise InputError(f"--travel must be from 0.005 to {_LONGEST_TRAVEL:g} m, not {args.travel:g}")
+    if args.step == "identify" and not 0.01 <= args.travel <= _LONGEST_TRAVEL:
+        raise InputError(f"--travel must be from 0.01 to {_LONGEST_TRAVEL:g} m, not {args.travel:g}")
     if args.step == "monitor" and not args.duration > 0:
         raise InputError(f"--duration must be positive, not {args.duration}")
     return _bring_up.STEPS[args.step](load_robot(args.robot), args)

@@ -29,10 +29,13 @@ def check_motor(bench: Bench, muscle: int, travel: float) -> tuple[Verdict, Verd
     """
     start, untested = bench.rest().length[muscle], Verdict(None, "not tested")
     try:
-        paid_out, reeled_in = _stroke(bench, muscle, start + travel), _stroke(bench, muscle, start - travel)
-        imbalance, felt = reeled_in.force[muscle] + paid_out.force[muscle], _FELT * bench.gentle[muscle]
+        for reach in (travel / 2, travel):  # only a slack wire needs the whole
+            paid_out, reeled_in = _stroke(bench, muscle, start + reach), _stroke(bench, muscle, start - reach)
+            imbalance, felt = reeled_in.force[muscle] + paid_out.force[muscle], _FELT * bench.gentle[muscle]
+            if abs(imbalance) >= felt:
+                break
         if imbalance < felt:
-            _stroke(bench, muscle, start + travel * (imbalance < -felt))
+            _stroke(bench, muscle, start + reach * (imbalance < -felt))
     except Runaway as error:
         return Verdict(False, str(error)), untested
     bench.switch_off()
@@ -48,7 +51,7 @@ def check_motor(bench: Bench, muscle: int, travel: float) -> tuple[Verdict, Verd
 
 
 def responses(bench: Bench, travel: float) -> Iterator[Floats]:
-    """Tug at each wire in turn, and yield (M,) how much longer the others' paths became, in m.
+    """Tug at each wire by up to half of `travel`, and yield (M,) how much longer the others' paths became, in m.
 
     The other motors are off. Their gearboxes' friction keeps their wires taut, so a path's change shows in its
     load cell until its spool slips.
@@ -60,7 +63,7 @@ def responses(bench: Bench, travel: float) -> Iterator[Floats]:
         def is_enough(start: Floats = before.length, others: Bools = is_other) -> bool:
             return bool(((bench.lengths - start) * others).max() > _NUDGE)
 
-        bench.move(np.where(is_other, np.nan, before.length - travel), until=is_enough)
+        bench.move(np.where(is_other, np.nan, before.length - travel / 2), until=is_enough)
         after = bench.sample()
         bench.switch_off()
         yield (after.length - before.length + np.nan_to_num(after.tension - before.tension) * compliance) * is_other
