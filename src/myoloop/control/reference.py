@@ -11,7 +11,7 @@ from myoloop.control.approach import SWING_SHARE, WINDING_SHARE, crossing_time, 
 from myoloop.control.spline import between, knot_at
 from myoloop.control.waypoints import Waypoints
 from myoloop.errors import Refused
-from myoloop.jit import Floats, Ints, Records, kernel
+from myoloop.jit import Bools, Floats, Ints, Records, kernel
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
@@ -53,6 +53,7 @@ class Reference(Stage):
             a `Swing`.
         plan_of: (N,) the number of the plan that each joint follows.
         due: (N,) for the joints of a `Swing` that may yet be hastened, when it was asked to arrive. Otherwise NaN.
+        top_speeds: (M,) and (N,), within which moves are planned. They may be lowered.
     """
 
     name = "trajectory"
@@ -62,7 +63,8 @@ class Reference(Stage):
     def __init__(self, robot: Robot, geometry: Geometry, dt: float) -> None:
         """`geometry` is kept at the body's present posture by someone else."""
         super().__init__()
-        self._muscles, self._joints, self._geometry, self._dt = robot.muscles, robot.joints, geometry, dt
+        self._muscles, self._joints, self._geometry, self._dt = robot.muscles.copy(), robot.joints.copy(), geometry, dt
+        self.top_speeds = self._muscles["max_speed"], self._joints["max_speed"]
         self.motion = np.zeros((3, len(robot.joints)))
         self.motion[0] = robot.home
         self.ends = np.full(len(robot.joints), -np.inf)
@@ -92,6 +94,15 @@ class Reference(Stage):
             delay = self._begin(waypoints, now)
         self.ends[waypoints.joints] = waypoints.start + waypoints.times[-1] + delay
         return delay
+
+    def plan_anew(self, chosen: Bools, now: float) -> None:
+        """Bring what is left of these joints' (N,) plans within `top_speeds`, as far as their next waypoints."""
+        for number, (joints, times, knots) in list(self._plans.items()):
+            kept, ahead = np.flatnonzero(self.plan_of[joints] == number), 3 + np.flatnonzero(times[3:-1] > now)
+            if len(ahead) and chosen[joints[kept]].any():
+                delay = self._begin(Waypoints(joints[kept], times[ahead] - now, knots[ahead].take(kept, 1), now), now)
+                self.ends[joints[kept]] = np.maximum(self.ends[joints[kept]], times[-2] + delay)
+                self._saving[0] = min(self._saving[0], -delay)
 
     def hold(self, joints: Ints, position: Floats) -> None:
         """Forget these joints' goals, and want them still at `position` (N,)."""
