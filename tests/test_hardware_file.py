@@ -97,4 +97,4 @@ def test_without_the_extra_the_error_says_what_to_install():
     command = [sys.executable, "-c", script, "hardware", "scan", "arm", "--hardware", "boards.yaml"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2
-    assert "myoloop[boards]" in result.stderr
+    assert "extra `boards`" in result.stderr

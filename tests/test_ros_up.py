@@ -125,4 +125,4 @@ def test_without_ros_the_error_says_what_to_install():
     script = "import sys; sys.modules['rclpy'] = None; from myoloop.cli import main; sys.exit(main(['up', 'arm']))"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 2
-    assert "myoloop[ros]" in result.stderr
+    assert "extra `ros`" in result.stderr

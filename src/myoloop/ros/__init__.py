@@ -6,5 +6,5 @@ try:
     import rclpy  # noqa: F401
 except ImportError as error:
     raise MyoloopError(
-        f'ROS 2 cannot be imported ({error}). Source your ROS 2 Jazzy setup, or without one: pip install "myoloop[ros]"'
+        f"ROS 2 cannot be imported ({error}). Source your ROS 2 Jazzy setup, or without one: install the extra `ros`"
     ) from error

@@ -6,4 +6,6 @@ try:
     import can  # noqa: F401
     import serial  # noqa: F401
 except ImportError as error:
-    raise BackendError(f'motor boards need python-can and pyserial ({error}): pip install "myoloop[boards]"') from error
+    raise BackendError(
+        f"motor boards need python-can and pyserial ({error}): install myoloop's extra `boards`"
+    ) from error
