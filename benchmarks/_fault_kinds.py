@@ -122,16 +122,24 @@ def jump(field, size):
     return begin
 
 
-def nan_encoder(target):
-    """An ODrive that takes commands, and reports NaN (ros_odrive issue 20)."""
-    estimates = target.backend.wiring.motors[target.muscle].id << 5 | 0x09
+def not_a_number(odrive, moteus):
+    """A board that takes commands, and reports NaN (ros_odrive issue 20).
 
-    def spoil(frame, is_reply):
-        if is_reply and frame.arbitration_id == estimates:
-            frame.data[:4] = struct.pack("<f", math.nan)
-        return [(frame, 0.0)]
+    The float is at byte `moteus` of a moteus's reply, or in the ODrive message and at the byte that `odrive` names.
+    """
 
-    target.wire.mishap = spoil
+    def begin(target):
+        node, (message, start) = target.backend.wiring.motors[target.muscle].id, odrive
+
+        def spoil(frame, is_reply):
+            address, at = (node << 8, moteus) if frame.is_fd else (node << 5 | message, start)
+            if is_reply and frame.arbitration_id == address:
+                struct.pack_into("<f", frame.data, at, math.nan)
+            return [(frame, 0.0)]
+
+        target.wire.mishap = spoil
+
+    return begin
 
 
 PASSING = {
@@ -154,12 +162,14 @@ LASTING = {
     "stuck current": misread("current", lambda _, first, __: first),
     "encoder jump": jump("turns", lambda target: 0.04 / abs(target.backend.wiring.travel[target.muscle])),
     "load cell jump": jump("analogue", lambda _: 0.4),
-    "NaN encoder": nan_encoder,
+    "NaN encoder": not_a_number(odrive=(0x09, 0), moteus=5),
+    "NaN current": not_a_number(odrive=(0x14, 4), moteus=11),
     "killed": lambda _: None,
     "frozen": lambda _: None,
 }
 
 
 def applies(kind, family):
-    """Only ODrive sends floats, and its firmware 0.6 reads no load cell."""
-    return not (("NaN" in kind and "odrive" not in family) or ("load cell" in kind and family == "odrive_06"))
+    """A Dynamixel sends no floats, ODrive 0.5.6 is asked for its position in counts, and 0.6 reads no load cell."""
+    lacking = {"dynamixel": "NaN", "odrive": "NaN encoder", "odrive_06": "load cell"}
+    return family not in lacking or lacking[family] not in kind

@@ -58,9 +58,12 @@ class Witness:
         simulator, muscles = self.rehearsal.simulator, self.robot.muscles
         self._changed_at[(demands != self._demands) | (demands == 0) | ~self.cut_off] = simulator.time
         self._demands[:] = demands
+        speeds = simulator.actuators["velocity"] / muscles["max_speed"]
+        is_driven = (demands * speeds < 0) & ~self.cut_off  # by its own motor, on the controller's word
         self.worst |= {
+            "driven speed": (np.abs(speeds) * is_driven).max(),
             "tension": (simulator.actuators["tension"] / muscles["max_tension"]).max(),
-            "wire speed": (np.abs(simulator.actuators["velocity"]) / muscles["max_speed"]).max(),
+            "wire speed": np.abs(speeds).max(),
             "joint speed": (np.abs(simulator.data.qvel) / self.robot.joints["max_speed"]).max(),
             "temperature": (simulator.actuators["core"] / muscles["max_temperature"]).max(),
             "watchdog": ((simulator.time - self._changed_at) / (self.watchdogs + BUS_TIME)).max(),
@@ -90,6 +93,7 @@ def run(case):
         keep_moving(loop, CALM_TIME, random)
         early = controller.stop_reason or next(iter(controller.faults.latched.values()), "")
 
+        was_within_limits = not witness.breaches()
         LASTING[case.lasting](target)
         silenced = {"board unplugged": [target.muscle], "bus unplugged": target.neighbours}.get(case.lasting, [])
         witness.cut_off[silenced] = True
@@ -99,19 +103,21 @@ def run(case):
             witness.cut_off[:] = False
         if case.lasting != "killed":
             keep_moving(loop, WATCHED, random)
+        breaches = witness.breaches()  # closing the backend drops the limb, which no fault has caused
 
     reported = controller.stop_reason or next(iter(controller.faults.latched.values()), "")
-    response = "stopped" if controller.stop_reason else "went on" if reported else "unreported"
+    is_latched = target.muscle in controller.faults.latched  # to go on without another muscle is no report
+    response = "stopped" if controller.stop_reason else "went on" if is_latched else "unreported"
     response = "watchdogs" if case.lasting == "killed" else response
     has_no_drive = case.lasting in ("killed", "frozen", "bus unplugged", "replies vanish")
     has_lost_a_motor = case.lasting in ("board unplugged", "reboot", "board fault", "broken wire")
-    is_drive_lost = has_no_drive or (has_lost_a_motor and "cannot" in reported)
-    breaches = witness.breaches() + ["unreported"] * (response == "unreported")
+    is_drive_lost = was_within_limits and (has_no_drive or (has_lost_a_motor and "cannot hold" in reported))
+    breaches += ["unreported"] * (response == "unreported")
     return Outcome(robot.muscle_names[target.muscle], bool(early), response, breaches, is_drive_lost, early or reported)
 
 
 def is_unsafe(outcome):
-    """Losing the drive excuses a fall, but no motor that pulls on, and no silence."""
+    """Losing the drive excuses a fall, but no motor that pulls on or is driven too fast, and no silence."""
     excused = ("wire speed", "joint speed") if outcome.is_drive_lost else ()
     return any(not breach.startswith(excused) for breach in outcome.breaches)
 

@@ -124,7 +124,8 @@ def _control(
             leeway = _HANDOVER_LEEWAY * muscle.max_tension
             state.blend = min(max(before, motion.steady_tension - leeway), motion.steady_tension + leeway) - wanted
         state.length, state.stiffness, state.bias = length + velocity * dt, stiffness, bias
-        wanted = max(wanted + state.blend + reflex.trim, 0.0)
+        tug = sensed[index].tug * (setpoint.stiffness > 0.0)  # with no stiffness, a loose spool gathers speed anyway
+        wanted = max(wanted + state.blend + reflex.trim + tug, 0.0)
         if reflex.ceiling < reflex.force_limit:  # or that limit does the capping, and with a steady current
             wanted = min(wanted, reflex.ceiling)
         state.blend = state.blend * fade if abs(state.blend) > 1e-6 else 0.0

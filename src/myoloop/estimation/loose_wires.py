@@ -11,6 +11,7 @@ _SURELY_TAUT = 3.0  # times its least tension: a whole wire that is stretched fo
 _PATH_DOUBT = 0.3  # of a path's travel, by which its model may be off
 _RUNAWAY = 0.45  # of the top speed
 _LEAST_REELING = 0.004  # m
+_TUG_DELAY, _TUG_TIME = 0.15, 0.1  # s of slack before a tug, and in which that rises or falls
 _LIMP = 0.4  # of the tension below which a wire may be slack
 
 
@@ -18,6 +19,14 @@ _LIMP = 0.4  # of the tension below which a wire may be slack
 def pays_out_by_itself(muscle: Record, motion: Record) -> bool:
     """Without a load cell, a reversed current looks like a great load, which a limb at rest does not bring."""
     return motion.velocity > _RUNAWAY * muscle.max_speed and motion.steady_drive > muscle.gear_friction
+
+
+@inner_kernel
+def tug(muscle: Record, seen: Record, is_free: bool, dt: float, state: Record) -> None:
+    """Without a load cell no drop is seen, and the least tension barely turns the spool. So pull until it tells."""
+    is_doubted = is_free and state.is_slack and state.is_stretched and state.slack_time > _TUG_DELAY
+    most = (_SURELY_TAUT - 1.0) * muscle.min_tension
+    seen.tug = min(max(seen.tug + (most if is_doubted else -most) * dt / _TUG_TIME, 0.0), most)
 
 
 @inner_kernel

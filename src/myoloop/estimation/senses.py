@@ -13,6 +13,7 @@ from myoloop.stage import Stage
 
 LENGTH_MARGIN = 0.05  # m beyond a muscle's length limits that a slack or worn wire may still explain
 _FASTEST = 10.0  # times its speed limit: nothing moves a muscle or a joint faster
+_SPEED_DOUBT = 2.0  # times its speed limit, by which a spool may be faster than its last two readings say
 _WILDEST_NOISE = 10.0  # standard deviations
 _TAUT_READINGS = 3  # in a row, so that noise does not pass for tension
 PROBATION = 0.05  # s of good lengths before a spool is trusted again
@@ -32,7 +33,8 @@ class Senses(Stage):
             arrived this tick; `taut`, from 0 if the wire may be slack to 1; `doubt`, the seconds until the length is
             trusted; `offset`, which has been added to the length that was read; the `fault` that keeps
             them old, and `is_sound` if there is none and the temperature is news. Each sensor's `_repeats` count the
-            samples (`is_new`) for which it has not changed. A muscle that `is_latched` is never taut.
+            samples (`is_new`) for which it has not changed. A muscle that `is_latched` is never taut. The watch asks
+            for a `tug`, in N, at a wire that it cannot otherwise tell from a broken one.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -45,7 +47,7 @@ class Senses(Stage):
         self._robot, self._dt = robot, dt
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop "
-        numbers += "slip keeps_slip tension_change tension_jitter tension_step last_temperature temperature_slip"
+        numbers += "tug speed slip keeps_slip tension_change tension_jitter tension_step last_temperature temperature_slip"
         counts = "fault taut_wait length_repeats tension_repeats current_repeats temperature_repeats"
         kinds = dict.fromkeys(counts.split(), int) | dict.fromkeys(("fresh", "is_new", "is_sound", "is_latched"), bool)
         self.muscles = records(len(robot.muscles), numbers, **kinds)
@@ -164,13 +166,19 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
         good.doubt, good.last_seen = PROBATION, np.nan
         return Fault.LENGTH
     good.last_seen = reading.length
-    if abs(step) > good.length_slop + travel and good.doubt * good.length_repeats == 0.0:  # or it has come unstuck
+    reach = travel
+    if muscle.actuator == Actuator.WINCH:  # its rotor takes time to gather speed, so a short gap hides no jump
+        speed = good.speed + _SPEED_DOUBT * muscle.max_speed + muscle.max_tension / muscle.mass * interval
+        reach = min(reach, speed * interval)
+    if abs(step) > good.length_slop + reach and good.doubt * good.length_repeats == 0.0:  # or it has come unstuck
         good.slip += step
     good.length_repeats = (good.length_repeats + is_new) * (step == 0.0 and good.slip == 0.0)
     if abs(good.slip) > good.length_slop:
         good.doubt, good.slip = PROBATION, good.slip * good.keeps_slip
         return Fault.LENGTH_JUMP
     good.length, good.fresh, good.doubt, good.slip = length, True, max(0.0, good.doubt - dt), 0.0
+    if is_new and abs(step) <= good.length_slop + reach:
+        good.speed = abs(step) / max(interval - reading.age, dt)
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION

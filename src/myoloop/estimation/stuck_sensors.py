@@ -35,12 +35,9 @@ def find_stuck(
         found = Fault.TEMPERATURE_STUCK
 
     if seen.current_repeats < REPEATS or duty != Duty.MOVING:  # a motor that is not on yet draws none
-        state.current_dispute = 0.0
-    else:
-        is_off = abs(command - seen.current) > muscle.gear_friction / muscle.force_constant + 0.01 * muscle.max_current
-        state.current_dispute = (state.current_dispute + dt) * is_off
-        if state.current_dispute > _DISPUTE or (is_off and motion.fault):
-            found = Fault.CURRENT_STUCK
+        state.current_dispute = max(state.current_dispute - dt, 0.0)  # a driver may bridge a lost reading with a guess
+    elif _is_current_stuck(muscle, seen, motion, command, dt, state):
+        found = Fault.CURRENT_STUCK
 
     if seen.tension_repeats < REPEATS or not muscle.tension_sensor:
         state.silence = state.tension_dispute = 0.0
@@ -56,13 +53,27 @@ def find_stuck(
 
 
 @inner_kernel
+def _is_current_stuck(muscle: Record, seen: Record, motion: Record, command: float, dt: float, state: Record) -> bool:
+    """A command that sweeps past the still reading does not clear it. A board may cap it above the working tension."""
+    most, slop = muscle.working_tension / muscle.force_constant, 0.01 * muscle.max_current
+    gap = min(max(command, -most), most) - min(max(seen.current, -most), most)
+    is_off = abs(gap) > muscle.gear_friction / muscle.force_constant + slop
+    state.current_dispute += dt * is_off
+    return is_off and (state.current_dispute > _DISPUTE or motion.fault != 0)
+
+
+@inner_kernel
 def _is_encoder_stuck(
     settings: Record, muscle: Record, seen: Record, motion: Record, misfit: float, dt: float, duty: int, state: Record
 ) -> bool:
     """Either the force on the spool must have turned it, or the other muscles say that its wire has run."""
     friction = 2.0 * dry_friction(muscle, seen.tension) + seen.slack_below
-    speed = state.ghost_speed + (seen.tension - muscle.force_constant * seen.current) / muscle.mass * dt
-    state.ghost_speed = math.copysign(max(abs(speed) - friction / muscle.mass * dt, 0.0), speed)
+    if muscle.tension_sensor:
+        speed = state.ghost_speed + (seen.tension - muscle.force_constant * seen.current) / muscle.mass * dt
+        state.ghost_speed = math.copysign(max(abs(speed) - friction / muscle.mass * dt, 0.0), speed)
+    else:  # any pull may be met by a load, but no wire resists being paid out
+        push = -muscle.force_constant * seen.current - 2.0 * muscle.gear_friction
+        state.ghost_speed = max(state.ghost_speed + push / muscle.mass * dt, 0.0)
     state.ghost_travel = (state.ghost_travel + state.ghost_speed * dt) * (state.ghost_speed != 0.0)
     if seen.taut < 1.0 or duty != Duty.MOVING:  # only then do the spools follow their paths
         state.first_misfit, state.first_stretch = misfit, seen.stretch
@@ -71,7 +82,7 @@ def _is_encoder_stuck(
     unseen = abs(misfit - state.first_misfit) - _STRETCH_DOUBT * abs(seen.stretch - state.first_stretch)
     was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
     if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch
-        was_pushed, unseen = False, unseen - friction / elastic_stiffness(muscle, seen.tension)
+        unseen -= friction / elastic_stiffness(muscle, seen.tension)
     return seen.length_repeats >= REPEATS and (was_pushed or unseen > settings.unseen_travel or motion.fault != 0)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from myoloop.body.robot import Actuator, Robot
 from myoloop.estimation.ekf import JointEstimator
-from myoloop.estimation.loose_wires import DROP_TIME, find_broken, go_slack, pays_out_by_itself
+from myoloop.estimation.loose_wires import DROP_TIME, find_broken, go_slack, pays_out_by_itself, tug
 from myoloop.estimation.senses import PROBATION
 from myoloop.estimation.stuck_sensors import REPEATS, find_stuck
 from myoloop.estimation.symptoms import Duty, Fault
@@ -128,6 +128,8 @@ def _judge(
                 found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
             state.is_stretched = overrun > 0.0 and is_homed
+            if not muscle.tension_sensor:
+                tug(muscle, seen, duty == Duty.MOVING and not seen.is_latched, dt, state)
             if state.finding and not _persists(seen, state.is_stretched, state.finding):
                 state.finding = 0
             if found and not (state.finding or seen.is_latched or duty == Duty.OFF):

@@ -61,6 +61,7 @@ class Board(Generic[MotorSettings]):
     torque_per_amp: float  # N·m/A, at the shaft that the board reports
     max_current: float  # A, the most that it will be asked for
     max_speed: float  # turns/s of that shaft, the most that it will be asked for
+    working_current: float = 0.0  # A, that holds the most tension that the controller plans on
 
     # The backend writes these before each `write`.
     is_wanted: bool = False  # whether the motor should be on
@@ -71,7 +72,7 @@ class Board(Generic[MotorSettings]):
     current: float = 0.0  # A
     analogue: float = float("nan")  # the load cell's input, from 0 to 1
     temperature: float = float("nan")  # °C
-    measured_at: float = -float("inf")  # on the clock: when the oldest of turns, current and analogue was taken
+    measured_at: float = -float("inf")  # on the clock: when `turns` was taken; the others may lag by two ticks
     is_on: bool = False  # the board has confirmed that it follows `demand`, with its watchdog armed
     fault: str = ""  # why a motor that is wanted is not running; cleared when it is next wanted anew
     has_lost_count: bool = False  # it has rebooted, so `turns` has a new zero. That is never cleared.

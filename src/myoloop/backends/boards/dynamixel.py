@@ -294,9 +294,9 @@ class Dynamixel(Driver[DynamixelMotor]):
         for servo, model in models.items():
             if (setup := self._setup(servo.id)) is None:
                 raise BackendError(f"{servo} does not send its settings; check its cable")
+            servo.amps, servo.limit = model.amps, setup.current_limit
             if problem := next(self._problems(servo, model, setup), None):
                 raise BackendError(f"{servo} {problem}")
-            servo.amps, servo.limit = model.amps, setup.current_limit
             self._set(servo, _INDIRECT_ADDRESS, _block_addresses(servo.board.settings))
             self._set(servo, _SERIAL, bytes(2))
 
@@ -471,8 +471,11 @@ class Dynamixel(Driver[DynamixelMotor]):
             yield f"is not set up: {', '.join(wrong)}. Set each to 0 with DYNAMIXEL Wizard"
         if setup.secondary_id != servo.id and setup.secondary_id in self._servos:
             yield f"would obey id {setup.secondary_id} too. Set its Secondary ID(12) to 255 with DYNAMIXEL Wizard"
-        if not setup.current_limit:
-            yield "has a Current Limit(38) of 0. Raise it with DYNAMIXEL Wizard"
+        if (most := servo.current(setup.current_limit)) < (needed := servo.board.working_current) or not most:
+            yield (
+                f"has a Current Limit(38) of {most:.3g} A, where the muscle needs {needed:.3g} A. Raise it with "
+                "DYNAMIXEL Wizard, or lower the robot file's `max_tension` in that proportion"
+            )
 
     def _setup(self, servo_id: int) -> Setup | None:
         data = self._get(servo_id, 0, _SETUP.size)

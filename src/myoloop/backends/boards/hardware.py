@@ -61,6 +61,7 @@ class Hardware(Backend):
                 except BackendError as error:
                     raise BackendError(f"bus {name}: {error}") from None
                 stack.callback(driver.switch_off)
+            stack.callback(self._cut_currents)
             self._epoch = self._start_time() - self.clock.monotonic()
             self.use(calibration)
             self.await_readings()
@@ -152,6 +153,12 @@ class Hardware(Backend):
 
     def stop(self) -> None:
         self._closing.close()
+
+    def _cut_currents(self) -> None:
+        """`switch_off` waits for one bus after another. Meanwhile no motor may keep its last command."""
+        for _ in range(2):  # in case a frame is lost, or a bus is still busy
+            Hardware.write(self, Drive.off(len(self.boards), len(self.robot.joints)))
+            self.clock.sleep(self.dt)
 
     def _connect(self, stack: ExitStack) -> tuple[Clock, Mapping[str, Bus]]:
         """Return the clock, and where each bus is to be found."""

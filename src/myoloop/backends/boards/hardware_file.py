@@ -73,9 +73,8 @@ class Wiring:
             self.robot.muscle_names, self.motors, self.robot.muscles, self.travel, strict=True
         ):
             per_amp = float(winch["force_constant"]) * abs(travel) / (2 * math.pi)
-            boards.append(
-                Board(name, motor, per_amp, float(winch["max_current"]), float(winch["max_speed"]) / abs(travel))
-            )
+            speed, working = winch["max_speed"] / abs(travel), winch["working_tension"] / winch["force_constant"]
+            boards.append(Board(name, motor, per_amp, float(winch["max_current"]), float(speed), float(working)))
         return boards
 
     def _require_winches(self, robot: Robot, file: HardwareFile) -> None:
