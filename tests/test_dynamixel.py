@@ -222,6 +222,13 @@ def test_an_unfit_servo_is_refused_and_left_as_it_was(stack, item, value, motor,
     assert [servo.table[:64] for servo in bench.servos] == permanent
 
 
+def test_a_current_limit_that_cannot_hold_the_working_tension_is_refused(stack):
+    bench = Bench(stack)
+    bench.boards[1].working_current, bench.servos[1]["current_limit"] = 3.0, 1000
+    with pytest.raises(BackendError, match=r"m2's servo.*Current Limit\(38\) of 2.69 A, where the muscle needs 3 A"):
+        bench.driver.prepare()
+
+
 @pytest.mark.parametrize("motor", [{"id": 253}, {"on_timeout": "hold"}, {"load_cell": CELL | {"input": 0}}])
 def test_what_no_servo_offers_is_refused(motor):
     with pytest.raises(ValidationError, match=next(iter(motor))):

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from rig import Rig, pendulum_with
+from motor import with_winches
+from rig import Rig, pendulum_with, robot
 
 from myoloop import Enable, InputError, JointTrajectory, Phase, Refused, Reset, Stop, Tensions, Twitch
 from myoloop.control.controller import Controller
@@ -15,10 +16,14 @@ DEGREE = math.radians(1)
 PULLEYS = "muscles: {raise: {pulleys: {swing: -0.04}}, lower: {pulleys: {swing: 0.04}}}"
 
 
-def raised_arm(**options):
-    rig = Rig(rate=500, **options)
+def raised_arm(*model, **options):
+    rig = Rig(*model, rate=500, **options)
     rig.move(shoulder_pitch=0.8, elbow=1.2)
     return rig
+
+
+def without_load_cells(**options):
+    return raised_arm(with_winches(robot("arm"), tension_sensor=False), **options)
 
 
 def reads(field, value, muscles=BICEPS):
@@ -188,9 +193,10 @@ def test_a_halt_leaves_timed_out_boards_alone_until_a_reset_wants_them_anew():
     assert not (timed_out or drive.latched.any())
 
 
-@pytest.mark.parametrize("rate", [500, 1000])
-def test_lost_frames_and_quiet_sensors_latch_nothing(rate):
-    rig, random = Rig(rate=rate, worn=4), np.random.default_rng(0)
+@pytest.mark.parametrize(("rate", "has_load_cells"), [(500, True), (1000, True), (500, False)])
+def test_lost_frames_and_quiet_sensors_latch_nothing(rate, has_load_cells):
+    rig = Rig(with_winches(robot("arm"), tension_sensor=has_load_cells), rate=rate, worn=4)
+    random = np.random.default_rng(0)
 
     def tamper(readings):
         rows = readings.muscles
@@ -215,6 +221,67 @@ def test_a_sensor_that_freezes_in_a_slow_move_is_found_early(field, sensor, worn
     assert f"brachialis: its {sensor} is stuck" in rig.controller.faults.latched[BRACHIALIS]
     assert np.ptp(history.length[history.current[:, BRACHIALIS] != 0, BRACHIALIS]) < 0.015
     assert_within_limits(rig, history)
+
+
+@pytest.mark.parametrize("delay", [0.0, 0.4])
+@pytest.mark.parametrize("elbow", [0.2, 2.0])
+def test_a_quiet_encoder_that_freezes_without_a_load_cell_lets_no_spool_run_away(elbow, delay):
+    rig = without_load_cells()
+    rig.send(JointTrajectory.to({"elbow": elbow}, 0.8))
+    rig.run(delay)
+    freeze(rig, "length", BRACHIALIS)
+    assert_within_limits(rig, rig.record(1))
+    assert "its encoder is stuck" in rig.controller.faults.latched[BRACHIALIS]
+
+
+def test_a_noisy_encoder_that_freezes_at_rest_is_found():
+    rig = without_load_cells(worn=1)
+    rig.run(1)
+    freeze(rig, "length", BICEPS)
+    rig.run(0.3)
+    assert "its encoder is stuck" in rig.controller.faults.latched[BICEPS]
+
+
+def test_a_current_that_sticks_amid_its_noisy_commands_is_found():
+    rig = raised_arm(worn=1)
+    rig.backend.tamper = reads("current", rig.record(0.5).current[-100:, BRACHIALIS].mean(), BRACHIALIS)
+    rig.run(1)
+    assert "its current is stuck" in rig.controller.faults.latched[BRACHIALIS]
+
+
+def test_a_board_that_caps_its_current_at_the_working_tension_is_not_taken_for_stuck(tmp_path):
+    rig = Rig(pendulum_with(tmp_path, PULLEYS), rate=500)
+    write, asked = rig.backend.write, []
+
+    def write_capped(drive):
+        asked.append(drive.muscles.max())
+        capped = copy.deepcopy(drive)
+        capped.muscles[:] = np.minimum(drive.muscles, 5.5)
+        write(capped)
+
+    rig.backend.write = write_capped
+    for _ in range(50):
+        rig.send(Tensions(["raise", "lower"], 340))
+        rig.run(0.02)
+    assert min(asked[-100:]) > 5.7
+    assert not (rig.controller.stop_reason or rig.controller.faults.latched)
+
+
+def test_a_length_that_jumps_during_a_short_gap_is_found():
+    rig = raised_arm(worn=1)
+    rig.backend.tamper = reads("valid", False)
+    rig.run(0.008)
+    rig.backend.tamper = shifted("length", 0.02)
+    rig.run(0.01)
+    assert "its length jumped" in rig.controller.faults.latched[BICEPS]
+
+
+@pytest.mark.parametrize("elbow", [1.2, 2.0])
+def test_a_broken_wire_is_named_without_a_load_cell(elbow):
+    rig = without_load_cells(worn=3)
+    rig.backend.break_wire("triceps_lateral")
+    assert_within_limits(rig, rig.move(1.5, elbow=elbow))
+    assert ["triceps_lateral: its wire is broken" in text for text in rig.controller.faults.latched.values()] == [True]
 
 
 @pytest.mark.parametrize("frozen_at", [0, 40])

@@ -98,3 +98,17 @@ def test_without_the_extra_the_error_says_what_to_install():
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2
     assert "myoloop[boards]" in result.stderr
+
+
+def test_closing_cuts_every_bus_before_it_waits_for_one():
+    path = Path(__file__).parents[1] / "examples/hardware/arm_odrive_06.yaml"
+    with emulated(path, "arm") as hardware:
+        drive, rehearsal, pulling = Drive.off(14, 5), hardware.rehearsal, []
+        drive.powered, drive.muscles[:] = True, 0.2
+        for _ in range(100):
+            hardware.read()
+            hardware.write(drive)
+        assert all(shaft.demand for shaft in rehearsal.shafts)
+        rehearsal.after_step = lambda: pulling.append(any(shaft.demand for shaft in rehearsal.shafts))
+    assert len(pulling) > 10
+    assert sum(pulling) <= 4  # ms

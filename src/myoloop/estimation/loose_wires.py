@@ -24,8 +24,8 @@ def pays_out_by_itself(muscle: Record, motion: Record) -> bool:
 @inner_kernel
 def tug(muscle: Record, seen: Record, is_free: bool, dt: float, state: Record) -> None:
     """Without a load cell no drop is seen, and the least tension barely turns the spool. So pull until it tells."""
-    is_doubted = is_free and state.is_slack and state.is_stretched and state.slack_time > _TUG_DELAY
-    most = (_SURELY_TAUT - 1.0) * muscle.min_tension
+    is_doubted = is_free and state.is_slack and state.slack_time > _TUG_DELAY
+    most = _SURELY_TAUT * muscle.min_tension
     seen.tug = min(max(seen.tug + (most if is_doubted else -most) * dt / _TUG_TIME, 0.0), most)
 
 
@@ -66,5 +66,7 @@ def find_broken(
         is_overrun = overrun > allowed + max_residual
         if duty != Duty.MOVING:  # with many wires slack, their paths are poorly known; unhomed, not at all
             return (Fault.SLACK if reeled > settings.max_slack and (is_overrun or not is_homed) else Fault.NONE).value
+        if seen.tug > 0.0:  # on a lengthening path a tug reels in nothing, but only holds the spool back
+            reeled = max(reeled, overrun - allowed - max_residual)
         is_broken = is_overrun and reeled > allowed and state.slack_time > _SLACK_TIME
     return (Fault.BROKEN if is_broken else Fault.NONE).value

@@ -17,7 +17,7 @@ _SPEED_DOUBT = 2.0  # times its speed limit, by which a spool may be faster than
 _WILDEST_NOISE = 10.0  # standard deviations
 _TAUT_READINGS = 3  # in a row, so that noise does not pass for tension
 PROBATION = 0.05  # s of good lengths before a spool is trusted again
-_JITTER_SHARE = 0.05  # of each change of tension, in the running mean of those that turn round as noise does
+_JITTER_SHARE = 0.05  # of each change of a reading, in the running mean of those that turn round as noise does
 _TEMPERATURE_SLOP, _FASTEST_COOLING = 5.0, 2.0  # K and K/s
 
 
@@ -48,11 +48,12 @@ class Senses(Stage):
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop "
         numbers += "tug speed slip keeps_slip tension_change tension_jitter tension_step last_temperature temperature_slip"
+        numbers += " length_change length_jitter length_step"
         counts = "fault taut_wait length_repeats tension_repeats current_repeats temperature_repeats"
         kinds = dict.fromkeys(counts.split(), int) | dict.fromkeys(("fresh", "is_new", "is_sound", "is_latched"), bool)
         self.muscles = records(len(robot.muscles), numbers, **kinds)
         self.muscles["tension_step"], self.muscles["last_temperature"] = np.inf, np.nan
-        self.muscles["keeps_slip"] = 1.0
+        self.muscles["keeps_slip"], self.muscles["length_step"] = 1.0, np.inf
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
         self.muscles["stretch_slop"] = [
@@ -179,6 +180,9 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     good.length, good.fresh, good.doubt, good.slip = length, True, max(0.0, good.doubt - dt), 0.0
     if is_new and abs(step) <= good.length_slop + reach:
         good.speed = abs(step) / max(interval - reading.age, dt)
+        if step != 0.0:
+            good.length_jitter = _jitter(good.length_jitter, step, good.length_change)
+            good.length_change, good.length_step = step, min(good.length_step, abs(step))
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION
@@ -188,9 +192,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     change = reading.tension - good.tension
     good.tension_repeats = (good.tension_repeats + is_new) * (change == 0.0)
     if change != 0.0:
-        good.tension_jitter += _JITTER_SHARE * (
-            abs(change) * (change * good.tension_change < 0.0) - good.tension_jitter
-        )
+        good.tension_jitter = _jitter(good.tension_jitter, change, good.tension_change)
         good.tension_change, good.tension_step = change, min(good.tension_step, abs(change))
     good.tension, good.stretch = reading.tension, stretch
     good.taut_wait = max(good.taut_wait - 1, 0) if reading.tension > good.slack_below else _TAUT_READINGS
@@ -202,6 +204,11 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     good.current_repeats = (good.current_repeats + is_new) * (reading.current == good.current)
     good.current, good.is_new = reading.current, is_new
     return _screen_housing(muscle, reading.temperature, good, interval) if muscle.temperature_sensor else Fault.NONE
+
+
+@inner_kernel
+def _jitter(mean: float, change: float, last_change: float) -> float:
+    return mean + _JITTER_SHARE * (abs(change) * (change * last_change < 0.0) - mean)
 
 
 @inner_kernel

@@ -10,7 +10,7 @@ REPEATS = 3  # equal readings in a row, before a sensor is suspected at all
 _GHOST_TRAVEL, _GHOST_COUNTS = 5e-4, 4  # m and counts that a spool must have been pushed, with its encoder still
 _STANDING = 0.2  # of the most friction that is plausible: no spool turns under less
 _STRETCH_DOUBT = 0.3  # of a change in a wire's stretch, by which the elastic law may be off
-_SILENCE = 0.25  # s for which a noisy load cell may repeat itself
+_SILENCE = 0.25  # s for which a noisy sensor may repeat itself
 _DISPUTE = 0.1  # s for which a still reading may be at odds with the current
 _UNSEEN_HEAT = 10.0  # K by which a housing must have warmed, with its sensor still
 
@@ -45,7 +45,8 @@ def find_stuck(
         found = Fault.TENSION_STUCK
 
     if seen.length_repeats == 0 or duty <= Duty.HOLDING:  # a spool that is held need not answer a false tension
-        state.first_misfit, state.first_stretch, state.ghost_speed, state.ghost_travel = misfit, seen.stretch, 0.0, 0.0
+        state.first_misfit, state.first_stretch, state.ghost_travel = misfit, seen.stretch, 0.0
+        state.ghost_speed = 0.0 if muscle.tension_sensor else 0.5 * motion.velocity  # no rotor stops dead
     elif _is_encoder_stuck(settings, muscle, seen, motion, misfit, dt, duty, state):
         found = Fault.LENGTH_STUCK
     state.last_misfit = misfit
@@ -66,14 +67,18 @@ def _is_current_stuck(muscle: Record, seen: Record, motion: Record, command: flo
 def _is_encoder_stuck(
     settings: Record, muscle: Record, seen: Record, motion: Record, misfit: float, dt: float, duty: int, state: Record
 ) -> bool:
-    """Either the force on the spool must have turned it, or the other muscles say that its wire has run."""
+    """The force on the spool must have turned it, the others say that its wire has run, or its noise has ceased.
+
+    Without a load cell the tension has only bounds: no wire pushes, and none abruptly pulls twice as hard on a still
+    spool.
+    """
     friction = 2.0 * dry_friction(muscle, seen.tension) + seen.slack_below
-    if muscle.tension_sensor:
-        speed = state.ghost_speed + (seen.tension - muscle.force_constant * seen.current) / muscle.mass * dt
-        state.ghost_speed = math.copysign(max(abs(speed) - friction / muscle.mass * dt, 0.0), speed)
-    else:  # any pull may be met by a load, but no wire resists being paid out
-        push = -muscle.force_constant * seen.current - 2.0 * muscle.gear_friction
-        state.ghost_speed = max(state.ghost_speed + push / muscle.mass * dt, 0.0)
+    pull, tension, doubt = muscle.force_constant * seen.current, seen.tension, friction
+    if not muscle.tension_sensor:
+        tension = motion.load + _GHOST_COUNTS * muscle.resolution * elastic_stiffness(muscle, pull)
+        doubt = tension + 2.0 * dry_friction(muscle, pull)
+    speed = state.ghost_speed + (tension - pull) / muscle.mass * dt
+    state.ghost_speed = math.copysign(max(abs(speed) - doubt / muscle.mass * dt, 0.0), speed)
     state.ghost_travel = (state.ghost_travel + state.ghost_speed * dt) * (state.ghost_speed != 0.0)
     if seen.taut < 1.0 or duty != Duty.MOVING:  # only then do the spools follow their paths
         state.first_misfit, state.first_stretch = misfit, seen.stretch
@@ -83,7 +88,10 @@ def _is_encoder_stuck(
     was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
     if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch
         unseen -= friction / elastic_stiffness(muscle, seen.tension)
-    return seen.length_repeats >= REPEATS and (was_pushed or unseen > settings.unseen_travel or motion.fault != 0)
+    was_noisy = seen.length_jitter > 2.0 * max(seen.length_step, muscle.resolution)  # more than a count's flicker
+    is_silenced = was_noisy and seen.length_repeats * dt > _SILENCE
+    is_stuck = was_pushed or is_silenced or unseen > settings.unseen_travel or motion.fault != 0
+    return seen.length_repeats >= REPEATS and is_stuck
 
 
 @inner_kernel

@@ -129,7 +129,7 @@ def _judge(
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
             state.is_stretched = overrun > 0.0 and is_homed
             if not muscle.tension_sensor:
-                tug(muscle, seen, duty == Duty.MOVING and not seen.is_latched, dt, state)
+                tug(muscle, seen, duty == Duty.MOVING and is_homed and not seen.is_latched, dt, state)
             if state.finding and not _persists(seen, state.is_stretched, state.finding):
                 state.finding = 0
             if found and not (state.finding or seen.is_latched or duty == Duty.OFF):
