@@ -47,7 +47,9 @@ class Senses(Stage):
         self._robot, self._dt = robot, dt
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop "
-        numbers += "tug speed slip keeps_slip tension_change tension_jitter tension_step last_temperature temperature_slip"
+        numbers += (
+            "tug speed slip keeps_slip tension_change tension_jitter tension_step last_temperature temperature_slip"
+        )
         numbers += " length_change length_jitter length_step"
         counts = "fault taut_wait length_repeats tension_repeats current_repeats temperature_repeats"
         kinds = dict.fromkeys(counts.split(), int) | dict.fromkeys(("fresh", "is_new", "is_sound", "is_latched"), bool)
