@@ -133,7 +133,7 @@ def not_a_number(odrive, moteus):
 
         def spoil(frame, is_reply):
             address, at = (node << 8, moteus) if frame.is_fd else (node << 5 | message, start)
-            if is_reply and frame.arbitration_id == address:
+            if is_reply and frame.arbitration_id == address and len(frame.data) >= at + 4:
                 struct.pack_into("<f", frame.data, at, math.nan)
             return [(frame, 0.0)]
 

@@ -10,7 +10,7 @@ from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
 
 _STEADY_TIME = 0.03  # s, of the tension's low-pass filter
-_LOAD_TIME = 0.2  # s: slow enough to be from before a fault, when that is found
+LOAD_TIME = 0.2  # s: slow enough to be from before a fault, when that is found
 
 
 class MotionSettings(Settings):
@@ -44,7 +44,7 @@ class Motion(Stage):
 
 @inner_kernel
 def _observe(tuning: Records, muscles: Records, sensed: Records, period: Floats, dt: float, motions: Records) -> None:
-    pole, to_load = math.exp(-min(tuning[0].bandwidth, 0.5 / period[0]) * dt), dt / (dt + _LOAD_TIME)
+    pole, to_load = math.exp(-min(tuning[0].bandwidth, 0.5 / period[0]) * dt), dt / (dt + LOAD_TIME)
     to_length, to_velocity = 1 - pole**3, 1.5 * (1 - pole**2) * (1 - pole) / dt
     to_acceleration, to_steady = (1 - pole) ** 3 / dt**2, dt / (dt + _STEADY_TIME)
     for index, muscle in enumerate(muscles):

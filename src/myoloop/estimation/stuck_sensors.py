@@ -3,11 +3,13 @@
 import math
 
 from myoloop.body.winch import dry_friction, elastic_stiffness
+from myoloop.estimation.motion import LOAD_TIME
 from myoloop.estimation.symptoms import Duty, Fault
 from myoloop.jit import Record, inner_kernel
 
 REPEATS = 3  # equal readings in a row, before a sensor is suspected at all
 _GHOST_TRAVEL, _GHOST_COUNTS = 5e-4, 4  # m and counts that a spool must have been pushed, with its encoder still
+_COARSEST = 5e-4  # m: the count of an encoder that has not yet been seen to change
 _STANDING = 0.2  # of the most friction that is plausible: no spool turns under less
 _STRETCH_DOUBT = 0.3  # of a change in a wire's stretch, by which the elastic law may be off
 _SILENCE = 0.25  # s for which a noisy sensor may repeat itself
@@ -44,6 +46,8 @@ def find_stuck(
     elif _is_load_cell_stuck(muscle, tension_noise, seen, motion, dt, state):
         found = Fault.TENSION_STUCK
 
+    if not muscle.tension_sensor:  # the load is estimated from the current, so it starts from nothing
+        state.load_known = (state.load_known + (1.0 - state.load_known) * dt / LOAD_TIME) * (duty != Duty.OFF)
     if seen.length_repeats == 0 or duty <= Duty.HOLDING:  # a spool that is held need not answer a false tension
         state.first_misfit, state.first_stretch, state.ghost_travel = misfit, seen.stretch, 0.0
         state.ghost_speed = 0.0 if muscle.tension_sensor else 0.5 * motion.velocity  # no rotor stops dead
@@ -74,8 +78,10 @@ def _is_encoder_stuck(
     """
     friction = 2.0 * dry_friction(muscle, seen.tension) + seen.slack_below
     pull, tension, doubt = muscle.force_constant * seen.current, seen.tension, friction
+    count = max(muscle.resolution, min(seen.length_step, _COARSEST))  # it may be coarser than the robot file says
     if not muscle.tension_sensor:
-        tension = motion.load + _GHOST_COUNTS * muscle.resolution * elastic_stiffness(muscle, pull)
+        tension = motion.load + (1.0 - state.load_known) * muscle.max_tension
+        tension += _GHOST_COUNTS * count * elastic_stiffness(muscle, pull)
         doubt = tension + 2.0 * dry_friction(muscle, pull)
     speed = state.ghost_speed + (tension - pull) / muscle.mass * dt
     state.ghost_speed = math.copysign(max(abs(speed) - doubt / muscle.mass * dt, 0.0), speed)
@@ -85,10 +91,10 @@ def _is_encoder_stuck(
     elif muscle.tension_sensor and abs(motion.steady_drive - motion.steady_tension) < _STANDING * friction:
         state.first_misfit += misfit - state.last_misfit  # the spool truly stands, so that is the model's error
     unseen = abs(misfit - state.first_misfit) - _STRETCH_DOUBT * abs(seen.stretch - state.first_stretch)
-    was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * muscle.resolution
+    was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * count
     if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch
         unseen -= friction / elastic_stiffness(muscle, seen.tension)
-    was_noisy = seen.length_jitter > 2.0 * max(seen.length_step, muscle.resolution)  # more than a count's flicker
+    was_noisy = seen.length_jitter > 2.0 * max(seen.length_step, count)  # more than a count's flicker
     is_silenced = was_noisy and seen.length_repeats * dt > _SILENCE
     is_stuck = was_pushed or is_silenced or unseen > settings.unseen_travel or motion.fault != 0
     return seen.length_repeats >= REPEATS and is_stuck

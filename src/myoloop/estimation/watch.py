@@ -43,7 +43,7 @@ class Watch(Stage):
         super().__init__()
         self._estimator = estimator
         numbers = "first_misfit last_misfit first_stretch ghost_speed ghost_travel silence tension_dispute "
-        numbers += "current_dispute heat recent_tension taut_misfit slack_length slack_path slack_time"
+        numbers += "load_known current_dispute heat recent_tension taut_misfit slack_length slack_path slack_time"
         self.muscles = records(
             len(robot.muscles),
             numbers,
