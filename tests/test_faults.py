@@ -242,6 +242,19 @@ def test_a_noisy_encoder_that_freezes_at_rest_is_found():
     assert "its encoder is stuck" in rig.controller.faults.latched[BICEPS]
 
 
+@pytest.mark.parametrize("count", [1.1e-5, 3e-4])
+def test_an_encoder_that_rests_or_flickers_is_not_taken_for_stuck(count):
+    rig = Rig(with_winches(robot("arm"), tension_sensor=False), rate=200, worn=9 if count > 1e-4 else None)
+
+    def coarsen(readings):
+        readings.muscles["length"] = np.rint(readings.muscles["length"] / count) * count
+
+    rig.backend.tamper = coarsen
+    rig.run(2)
+    rig.move(elbow=1.0)
+    assert not (rig.controller.stop_reason or rig.controller.faults.latched)
+
+
 def test_a_current_that_sticks_amid_its_noisy_commands_is_found():
     rig = raised_arm(worn=1)
     rig.backend.tamper = reads("current", rig.record(0.5).current[-100:, BRACHIALIS].mean(), BRACHIALIS)

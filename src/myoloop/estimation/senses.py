@@ -183,7 +183,8 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
     if is_new and abs(step) <= good.length_slop + reach:
         good.speed = abs(step) / max(interval - reading.age, dt)
         if step != 0.0:
-            good.length_jitter = _jitter(good.length_jitter, step, good.length_change)
+            is_flicker = abs(step + good.length_change) < 0.01 * abs(step)  # between two counts, which may well cease
+            good.length_jitter = _jitter(good.length_jitter, step * (not is_flicker), good.length_change)
             good.length_change, good.length_step = step, min(good.length_step, abs(step))
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:

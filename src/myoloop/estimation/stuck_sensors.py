@@ -94,7 +94,7 @@ def _is_encoder_stuck(
     was_pushed = abs(state.ghost_travel) > _GHOST_TRAVEL + _GHOST_COUNTS * count
     if not muscle.tension_sensor:  # a spool at rest hides its gearbox's friction, and so that much stretch
         unseen -= friction / elastic_stiffness(muscle, seen.tension)
-    was_noisy = seen.length_jitter > 2.0 * max(seen.length_step, count)  # more than a count's flicker
+    was_noisy = seen.length_jitter > 1.5 * max(seen.length_step, count)
     is_silenced = was_noisy and seen.length_repeats * dt > _SILENCE
     is_stuck = was_pushed or is_silenced or unseen > settings.unseen_travel or motion.fault != 0
     return seen.length_repeats >= REPEATS and is_stuck
