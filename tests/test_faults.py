@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 from motor import with_winches
-from rig import Rig, pendulum_with, robot
+from rig import Rig, Tampered, pendulum_with, robot
 
 from myoloop import Enable, InputError, JointTrajectory, Phase, Refused, Reset, Stop, Tensions, Twitch
 from myoloop.control.controller import Controller
@@ -243,13 +243,12 @@ def test_a_noisy_encoder_that_freezes_at_rest_is_found():
 
 
 @pytest.mark.parametrize("count", [1.1e-5, 3e-4])
-def test_an_encoder_that_rests_or_flickers_is_not_taken_for_stuck(count):
-    rig = Rig(with_winches(robot("arm"), tension_sensor=False), rate=200, worn=9 if count > 1e-4 else None)
-
+def test_an_encoder_that_rests_or_flickers_is_not_taken_for_stuck(monkeypatch, count):
     def coarsen(readings):
         readings.muscles["length"] = np.rint(readings.muscles["length"] / count) * count
 
-    rig.backend.tamper = coarsen
+    monkeypatch.setattr(Tampered, "tamper", staticmethod(coarsen))  # from the very first reading
+    rig = Rig(with_winches(robot("arm"), tension_sensor=False), rate=200, worn=9 if count > 1e-4 else None)
     rig.run(2)
     rig.move(elbow=1.0)
     assert not (rig.controller.stop_reason or rig.controller.faults.latched)
