@@ -109,7 +109,7 @@ def run(case):
     is_latched = target.muscle in controller.faults.latched  # to go on without another muscle is no report
     response = "stopped" if controller.stop_reason else "went on" if is_latched else "unreported"
     response = "watchdogs" if case.lasting == "killed" else response
-    has_no_drive = case.lasting in ("killed", "frozen", "bus unplugged", "replies vanish")
+    has_no_drive = case.lasting in ("killed", "frozen", "bus unplugged")  # with only replies lost, commands arrive
     has_lost_a_motor = case.lasting in ("board unplugged", "reboot", "board fault", "broken wire")
     is_drive_lost = was_within_limits and (has_no_drive or (has_lost_a_motor and "cannot hold" in reported))
     breaches += ["unreported"] * (response == "unreported")
