@@ -98,10 +98,7 @@ def test_without_the_extra_the_error_says_what_to_install():
     command = [sys.executable, "-c", script, "hardware", "scan", "arm", "--hardware", "boards.yaml"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2
-<<<<<<< HEAD
     assert "extra `boards`" in result.stderr
-=======
-    assert "myoloop[boards]" in result.stderr
 
 
 def test_closing_cuts_every_bus_before_it_waits_for_one():
@@ -116,4 +113,3 @@ def test_closing_cuts_every_bus_before_it_waits_for_one():
         rehearsal.after_step = lambda: pulling.append(any(shaft.demand for shaft in rehearsal.shafts))
     assert len(pulling) > 10
     assert sum(pulling) <= 4  # ms
->>>>>>> hardening

@@ -207,11 +207,11 @@ class Controller:
         self.motion.update()
         self.temperature.update()
         misfit = self.estimator.update()
-        if self.phase is not Phase.ACTIVE or not self.estimator.is_homed:  # slack or unzeroed wires fit no posture
+        faults, is_active = self.faults, self.phase is Phase.ACTIVE
+        if not (is_active and self.estimator.is_homed):  # slack or unzeroed wires fit no posture
             misfit, self.estimator.residuals[:] = None, 0.0
         if self.marker.is_in_use and not self.ticks % self.marker.every and (news := self.marker.update(self.time)):
             self.report("warning", news)
-        faults, is_active = self.faults, self.phase is Phase.ACTIVE
         fault = faults.update(readings, encoder_fault, _MOVING if is_active else _DUTIES[self.phase]) or misfit
         self.sensor_fault = faults.present
         if faults.latched and is_active:

@@ -11,7 +11,7 @@ from myoloop.control.approach import SWING_SHARE, WINDING_SHARE, crossing_time, 
 from myoloop.control.spline import between, knot_at
 from myoloop.control.waypoints import Waypoints
 from myoloop.errors import Refused
-from myoloop.jit import Bools, Floats, Ints, Records, kernel
+from myoloop.jit import Bools, Floats, Ints, Records, inner_kernel, kernel
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
@@ -253,7 +253,7 @@ def _pace(limits: Records, joints: Ints, times: Floats, knots: Floats) -> float:
     return pace
 
 
-@kernel
+@inner_kernel
 def _sample(
     tuning: Records,
     limits: Records,
