@@ -71,7 +71,9 @@ def _reel(
             continue
         wanting = min(max(1.0 - motion.steady_tension / (1.6 * seen.slack_below), 0.0), 1.0)
         slip = motion.velocity + wanting * tuning[0].speed
-        force = seen.tension + muscle.mass * bandwidth * slip + wanting * dry_friction(muscle, seen.tension)
+        # All of it until nearly taut, since with late readings the gain is too low to push through the rest.
+        friction = min(4.0 * wanting, 1.0) * dry_friction(muscle, seen.tension)
+        force = seen.tension + muscle.mass * bandwidth * slip + friction
         forces[index] = force * ramp if motor.was_off else force
         is_on = ramp == 1.0 and motion.steady_drive > 0.5 * max(motion.steady_tension, seen.slack_below)
         motor.is_waking &= not is_on and elapsed < _WAKING_TIME

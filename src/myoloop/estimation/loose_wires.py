@@ -23,7 +23,7 @@ def pays_out_by_itself(muscle: Record, motion: Record) -> bool:
 
 @inner_kernel
 def tug(muscle: Record, seen: Record, is_free: bool, dt: float, state: Record) -> None:
-    """Without a load cell no drop is seen, and the least tension barely turns the spool. So pull until it tells."""
+    """The least tension barely turns a spool. So after a drop, or with no load cell to see one, pull until it tells."""
     is_doubted = is_free and state.is_slack and state.slack_time > _TUG_DELAY
     most = _SURELY_TAUT * muscle.min_tension
     seen.tug = min(max(seen.tug + (most if is_doubted else -most) * dt / _TUG_TIME, 0.0), most)

@@ -128,7 +128,7 @@ def _judge(
                 found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
             state.is_stretched = overrun > 0.0 and is_homed
-            if not muscle.tension_sensor:
+            if not muscle.tension_sensor or state.has_dropped or seen.tug > 0.0:
                 tug(muscle, seen, duty == Duty.MOVING and is_homed and not seen.is_latched, dt, state)
             if state.finding and not _persists(seen, state.is_stretched, state.finding):
                 state.finding = 0
