@@ -19,7 +19,7 @@ from myoloop.backends.boards.calibrate import calibrate
 from myoloop.backends.boards.emulators.rehearsal import EmulatedHardware, Rehearsal
 from myoloop.backends.boards.hardware import Hardware
 from myoloop.backends.boards.hardware_file import Wiring
-from myoloop.backends.boards.identify import check_motor, match_muscles, responses
+from myoloop.backends.boards.identify import Verdict, check_motor, match_muscles, responses
 from myoloop.cli import main
 from myoloop.errors import BackendError
 
@@ -80,6 +80,14 @@ def test_scan_names_missing_extra_and_repeated_ids(run, tmp_path, family):
     ):
         status, printed = run("scan", hardware_file(tmp_path, family, lower=lower), "--emulate", "--wired-as", truth)
         assert status == 1 and all(problem in printed for problem in problems), printed
+
+
+@pytest.mark.parametrize("step", ["scan", "monitor"])
+@pytest.mark.parametrize(("family", "truth"), [("dynamixel", "moteus"), ("odrive", "dynamixel")])
+def test_a_family_on_the_wrong_kind_of_bus_is_explained(run, tmp_path, step, family, truth):
+    wired_as = hardware_file(tmp_path, truth, "truth")
+    status, printed = run(step, hardware_file(tmp_path, family), "--emulate", "--wired-as", wired_as)
+    assert status == 2 and f"bus main: family {family} cannot be used" in printed
 
 
 def test_scan_names_a_port_that_does_not_open(run, tmp_path):
@@ -146,6 +154,18 @@ def test_swapped_motors_are_named_and_a_mirrored_pair_is_not_vouched_for():
     wrong = {name: text for name, (is_right, text) in verdicts if is_right is False}
     assert wrong == {"biceps": "pulls like pectoralis", "pectoralis": "pulls like biceps"}
 
+    bench.has_cell[names.index("triceps_long")] = False
+    assert all(verdict.is_right is not False for verdict in match_muscles(bench, home, measured))
+    verdicts = zip(names, match_muscles(bench, home, measured[np.ix_(order, order)]), strict=True)
+    assert {name: text for name, (is_right, text) in verdicts if is_right is False} == wrong
+
+
+def test_identify_ends_by_naming_swapped_motors(run, tmp_path, monkeypatch):
+    verdicts = [Verdict(False, "pulls like lower"), Verdict(False, "pulls like raise")]
+    monkeypatch.setattr("myoloop.cli._bring_up.match_muscles", lambda *_: verdicts)
+    status, printed = run("identify", hardware_file(tmp_path), "--emulate", "--yes")
+    assert status == 1 and "swapped: raise pulls like lower; lower pulls like raise" in printed
+
 
 @pytest.mark.parametrize("lab", BUSES, indirect=True)
 def test_a_calibration_is_true_and_lasts_until_a_board_reboots(run, lab):
@@ -199,7 +219,10 @@ def test_a_calibration_that_dies_after_stamping_does_not_revive_the_old_one(run,
 
 @pytest.mark.parametrize(
     ("lower", "cause"),
-    [({"direction": "positive"}, "tightens|stays slack"), ({"load_cell": CELL | {"full_scale": 60}}, "Check `full_s")],
+    [
+        ({"direction": "positive"}, "tightens|stays slack"),
+        ({"load_cell": CELL | {"full_scale": 6000}}, "Check `full_s"),
+    ],
 )
 def test_calibrate_refuses_wrong_wiring(tmp_path, lower, cause):
     with emulated(hardware_file(tmp_path, lower=lower), wired_as=hardware_file(tmp_path, name="truth")) as hardware:

@@ -1,6 +1,8 @@
 """The hardware file, and the backend that it describes."""
 
+import json
 import math
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +13,11 @@ import pytest
 pytest.importorskip("can", reason="needs the `boards` extra")
 
 from rig import robot
-from wired import PENDULUM, emulated, hardware_file
+from wired import CAN, PENDULUM, emulated, hardware_file
 
+from myoloop.backends.boards.calibration import fingerprints
 from myoloop.backends.boards.hardware import Hardware, claim
-from myoloop.backends.boards.hardware_file import Wiring
+from myoloop.backends.boards.hardware_file import Wiring, read_buses
 from myoloop.cli import main
 from myoloop.errors import BackendError, InputError
 from myoloop.signals import Drive
@@ -40,6 +43,7 @@ def test_a_motor_s_own_spool_and_gearing_reach_the_robot(tmp_path):
         ({"lower": {"direction": "up"}}, "muscles.lower.direction"),
         ({"lower": {"spool_radius": 6}}, "muscles.lower.spool_radius"),
         ({"lower": {"load_cell": {"input": 3, "full_scale": 0}}}, "full_scale: cannot be 0"),
+        ({"lower": {"load_cell": {"input": 3, "full_scale": -60}}}, "lower.load_cell.full_scale: spans only 60 N"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, changes, cause):
@@ -56,9 +60,34 @@ def test_a_mistake_in_the_shared_settings_is_placed_there(tmp_path):
 
 def test_a_rate_that_the_bus_cannot_carry_is_refused_with_one_that_it_can(tmp_path):
     path = hardware_file(tmp_path, "dynamixel")
-    path.write_text(path.read_text().replace("4000000", "115200"))
-    with pytest.raises(BackendError, match=r"cannot carry 500 Hz .* can carry \d+ Hz"):
+    path.write_text(path.read_text().replace("4000000", "460800"))
+    with pytest.raises(BackendError, match=r"cannot carry 500 Hz .* can carry \d+ Hz") as refusal:
         emulated(path)
+    emulated(path, rate=int(re.findall(r"can carry (\d+)", str(refusal.value))[0])).stop()
+    path.write_text(path.read_text().replace("460800", "57600"))
+    with pytest.raises(BackendError, match="no rate works: raise the baud"):
+        emulated(path)
+
+
+def test_two_buses_cannot_share_a_port_or_a_channel(tmp_path):
+    def read(first, second):
+        (path := tmp_path / "boards.yaml").write_text(json.dumps({"buses": {"one": first, "two": second}}))
+        return read_buses(path)
+
+    (tmp_path / "alias").symlink_to(tmp_path / "port")
+    with pytest.raises(InputError, match=r"buses.two: bus one is on port"):
+        read(*({"family": "dynamixel", "port": str(tmp_path / name)} for name in ("port", "alias")))
+    with pytest.raises(InputError, match=r"buses.two: bus one is on virtual channel pendulum"):
+        read({"family": "moteus"} | CAN, {"family": "odrive"} | CAN)
+    read({"family": "moteus"} | CAN, {"family": "odrive"} | CAN | {"channel": "other"})
+
+
+def test_a_load_cell_s_connector_is_part_of_the_calibration(tmp_path):
+    before, after = (
+        fingerprints(Wiring(robot("pendulum.yaml"), hardware_file(tmp_path, lower={"load_cell_port": port})))
+        for port in ("aux2", "aux1")
+    )
+    assert before[0] == after[0] and before[1] != after[1]
 
 
 def test_only_a_powered_drive_moves_and_its_current_ramps_up(tmp_path):

@@ -350,7 +350,7 @@ def test_a_bad_entry_is_refused(tmp_path, change, words):
 
 
 def test_a_rate_beyond_the_bus_is_refused():
-    with pytest.raises(BackendError, match="can carry 504 Hz"):
+    with pytest.raises(BackendError, match="can carry 500 Hz"):
         EmulatedHardware(robot("arm"), 1000, hardware=ARM)
 
 

@@ -39,7 +39,7 @@ def run_scan(robot: Robot, args: argparse.Namespace) -> int:
         if args.emulate:
             truth = Wiring(robot, args.wired_as or args.hardware)
             clock = rehearsal = stack.enter_context(closing(Rehearsal(truth, args.worn)))
-            places = rehearsal.places
+            places = rehearsal.places_for(buses)
         else:
             stack.enter_context(claim(source.path))
             clock, places = WALL_CLOCK, {name: bus.settings for name, bus in buses.items()}
@@ -85,6 +85,10 @@ def run_identify(robot: Robot, args: argparse.Namespace) -> int:
         row.append(matches[muscle])
         table.add_row(names[muscle], *(Text(text, _STYLES[is_right]) for is_right, text in row))
     console.print(table)
+    if mistaken := [f"{names[muscle]} {row[2].text}" for muscle, row in verdicts.items() if row[2].is_right is False]:
+        console.print(f"Motors seem to be swapped: {'; '.join(mistaken)}.")
+        console.print("Watch which wire moves, with --muscle. Put their ids right, and run this again.")
+        return 1
     if any(not row[0].is_right or any(verdict.is_right is False for verdict in row) for row in verdicts.values()):
         console.print("Put that right, and run this again. Muscles are matched once every direction and cell is right.")
         return 1

@@ -30,7 +30,7 @@ def fingerprints(wiring: Wiring) -> list[str]:
     """(M,) all that each muscle's zeros depend on, in words."""
     words, paths = [], wiring.robot.muscle_lengths(wiring.robot.home)
     for motor, travel, path in zip(wiring.motors, wiring.travel, paths, strict=True):
-        cell = f"load cell on input {motor.load_cell.input}" if motor.load_cell else "no load cell"
+        cell = motor.load_cell_place()
         words.append(f"{motor.bus} id {motor.id}, {travel:.6g} m a turn, {cell}, {path:.4f} m long at home")
     return words
 

@@ -48,6 +48,10 @@ class Motor(Settings):
     temperature_sensor: bool = setting(False, "", "Whether the board's temperature is that of the motor's housing")
     watchdog: float = setting(0.1, "s", "With no command for this long, the board acts by itself", 0.04, 1)
 
+    def load_cell_place(self) -> str:
+        """Where its load cell is wired, in words. A calibration holds only while they stay the same."""
+        return f"load cell on input {self.load_cell.input}" if self.load_cell else "no load cell"
+
 
 MotorSettings = TypeVar("MotorSettings", bound=Motor)
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from myoloop.backends.backend import Backend
+from myoloop.backends.backend import MIN_RATE, Backend
 from myoloop.backends.boards.calibration import Calibration, load_calibration, mismatch, save_calibration
 from myoloop.backends.boards.driver import WALL_CLOCK, Clock, Driver
 from myoloop.backends.boards.hardware_file import Wiring
@@ -198,11 +198,17 @@ class Hardware(Backend):
 
     def _require_room(self) -> None:
         name, driver = min(self.drivers.items(), key=lambda item: item[1].highest_rate())
-        if (highest := driver.highest_rate()) * self.dt < 1:
-            raise BackendError(
-                f"bus {name} cannot carry {1 / self.dt:g} Hz for its {len(driver.boards)} motors, but it can carry "
-                f"{math.floor(highest)} Hz. Lower the rate, speed the bus up, or spread the motors over more buses"
-            )
+        if (highest := driver.highest_rate()) * self.dt >= 1:
+            return
+        problem = f"bus {name} cannot carry {1 / self.dt:g} Hz for its {len(driver.boards)} motors"
+        remedy = "raise the baud or bitrate of the bus and its boards, or spread the motors over more buses"
+        if highest < MIN_RATE:
+            raise BackendError(f"{problem}, nor the least rate of {MIN_RATE:g} Hz, so no rate works: {remedy}")
+        raise BackendError(f"{problem}, but it can carry {self._rate_within(highest)} Hz. Lower the rate, {remedy}")
+
+    def _rate_within(self, highest: float) -> int:
+        """The highest whole rate, up to that, at which this backend runs."""
+        return math.floor(highest)
 
 
 @contextmanager

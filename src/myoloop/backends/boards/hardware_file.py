@@ -109,6 +109,12 @@ class Wiring:
             raise self.source.error((*place, "load_cell", "full_scale"), "cannot be 0")
 
         row = self.robot.muscles[index]
+        if motor.load_cell and (span := abs(motor.load_cell.full_scale)) < row["max_tension"]:
+            raise self.source.error(
+                (*(place if "load_cell" in own else ("motors",)), "load_cell", "full_scale"),
+                f"spans only {span:g} N, so it cannot see {name}'s max_tension of {row['max_tension']:g} N. "
+                "Lower the amplifier's gain, or max_tension",
+            )
         changes = motor.model_dump(include={"spool_radius", "gear_ratio", "temperature_sensor"}, exclude_none=True)
         changes["tension_sensor"] = motor.load_cell is not None
         winch = Winch(**{key: row[key].item() for key in Winch.model_fields} | changes)
@@ -125,7 +131,12 @@ def read_buses(path: str | os.PathLike[str]) -> tuple[Source, HardwareFile, dict
     """Read a hardware file, and check no more than its buses."""
     source = Source(Path(path).expanduser())
     file = source.validate(HardwareFile, source.read_yaml() or {})
-    return source, file, {name: _bus(source, name, given) for name, given in file.buses.items()}
+    buses = {name: _bus(source, name, given) for name, given in file.buses.items()}
+    owners: dict[str, str] = {}
+    for name, bus in buses.items():
+        if (device := bus.settings.device()) and (owner := owners.setdefault(device, name)) != name:
+            raise source.error(("buses", name), f"bus {owner} is on {device} too; make them one bus, or move one")
+    return source, file, buses
 
 
 def _bus(source: Source, name: str, given: dict[str, Any]) -> WiredBus:

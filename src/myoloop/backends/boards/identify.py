@@ -93,14 +93,16 @@ def match_muscles(bench: Bench, posture: Floats, measured: Floats) -> list[Verdi
             break
         order = _swapped(order, *divmod(int(gains.argmax()), len(names)))
 
-    verdicts = []
+    verdicts, is_recognised = [], present >= _LIKE
     for muscle, driven in enumerate(order):
         rivals = " or ".join(names[rival] for rival in order[gains[muscle] > -_CLEAR])
+        is_mutual = driven != muscle and order[driven] == muscle and is_recognised[driven]
         if sizes[muscle, 0] <= _HEARD:
             verdicts.append(Verdict(None, "cannot tell: no other wire responds"))
-        elif present[muscle] < _LIKE:
+        elif not is_recognised[muscle]:
             verdicts.append(Verdict(None, "cannot tell: the other wires respond unlike the model's"))
-        elif not bench.has_cell[modelled[driven] != 0].all():  # spools alone tell too little to be trusted
+        elif not (is_mutual or bench.has_cell[modelled[driven] != 0].all()):
+            # Spools alone tell too little to be trusted, unless two motors each pull like the other's muscle.
             verdicts.append(Verdict(None, f"cannot tell without load cells; most like {names[driven]}"))
         elif driven != muscle:
             verdicts.append(Verdict(False, f"pulls like {names[driven]}" + (rivals and f" or {rivals}")))

@@ -23,6 +23,10 @@ class Bus(Settings):
 
     family: str = setting(..., "", "`dynamixel`, `odrive` or `moteus`, or a driver of your own as `MODULE:CLASS`")
 
+    def device(self) -> str | None:
+        """What it opens, in words that are the same for two buses only if they would share it."""
+        return None
+
     def open(self) -> "Link[Any]":
         raise NotImplementedError
 
@@ -35,6 +39,11 @@ class SerialBus(Bus):
     port: str = setting(..., "", "Such as `/dev/ttyUSB0`")
     baud: int = setting(1_000_000, "bit/s", "As the boards are set", 9600, 12_000_000)
     latency: float = setting(0.001, "s", "Of the USB adapter, from a reply to its delivery", 0, 0.02)
+
+    def device(self) -> str:
+        with suppress(ValueError):  # a name that no file can have is refused when it is opened
+            return f"port {os.path.realpath(self.port)}"  # /dev/serial/by-id holds links
+        return f"port {self.port}"
 
     def open(self) -> "SerialLink":
         return SerialLink(self)
@@ -50,6 +59,9 @@ class CanBus(Bus):
         1_000_000, "bit/s", "As the boards are set, and for SocketCAN the interface too", 10_000, 10**6
     )
     data_bitrate: int = setting(0, "bit/s", "Of CAN-FD's data phase; 0 for classic CAN", 0, 12_000_000)
+
+    def device(self) -> str:
+        return f"{self.interface} channel {self.channel}"
 
     def open(self) -> "CanLink":
         return CanLink(self)

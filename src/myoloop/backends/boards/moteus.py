@@ -80,6 +80,9 @@ class MoteusMotor(Motor):
             raise ValueError(f"load_cell.input is a pin from 0 to 4, not {self.load_cell.input}")
         return self
 
+    def load_cell_place(self) -> str:
+        return super().load_cell_place() + (f" of {self.load_cell_port}" if self.load_cell else "")
+
 
 def _frame(address: int, data: bytes, size: int = 0) -> can.Message:
     size = size or next(size for size in (8, 12, 16, 20, 24, 32, 48, 64) if size >= len(data))

@@ -13,8 +13,8 @@ from myoloop.backends.boards.driver import Clock
 from myoloop.backends.boards.emulators.emulator import Shaft
 from myoloop.backends.boards.emulators.wires import new_wire
 from myoloop.backends.boards.hardware import Hardware
-from myoloop.backends.boards.hardware_file import Wiring
-from myoloop.backends.boards.links import Bus
+from myoloop.backends.boards.hardware_file import WiredBus, Wiring
+from myoloop.backends.boards.links import Bus, SerialBus
 from myoloop.backends.mujoco import MujocoSimulator
 from myoloop.body.robot import Robot
 from myoloop.errors import BackendError
@@ -64,6 +64,16 @@ class Rehearsal:
     def places(self) -> dict[str, Bus]:
         """Where a driver finds each bus."""
         return {name: wire.bus for name, wire in self.wires.items()}
+
+    def places_for(self, buses: Mapping[str, WiredBus]) -> dict[str, Bus]:
+        """`places`, for the drivers of another hardware file. A serial driver cannot open a CAN bus, or the reverse."""
+        for name, place in self.places.items():
+            if name in buses and isinstance(buses[name].settings, SerialBus) != isinstance(place, SerialBus):
+                raise BackendError(
+                    f"bus {name}: family {buses[name].settings.family} cannot be used on it, since "
+                    f"{self.wiring.source.path} wires it as a {'serial' if isinstance(place, SerialBus) else 'CAN'} bus"
+                )
+        return self.places
 
     def hold(self, posture: Floats | None) -> None:
         """Bring the limb to a posture, and hold it there in a rigid stand. None lets it go."""
@@ -172,7 +182,10 @@ class EmulatedHardware(Hardware):
         stack.callback(self.rehearsal.close)
         if missing := self.wiring.buses.keys() - self.rehearsal.places.keys():
             raise BackendError(f"nothing is connected to bus {min(missing)}")
-        return self.rehearsal, self.rehearsal.places
+        return self.rehearsal, self.rehearsal.places_for(self.wiring.buses)
+
+    def _rate_within(self, highest: float) -> int:
+        return max(rate for rate in range(1, int(highest) + 1) if round(1 / STEP) % rate == 0)
 
     def _start_time(self) -> float:
         return self.rehearsal.monotonic()
