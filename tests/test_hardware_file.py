@@ -60,11 +60,11 @@ def test_a_mistake_in_the_shared_settings_is_placed_there(tmp_path):
 
 def test_a_rate_that_the_bus_cannot_carry_is_refused_with_one_that_it_can(tmp_path):
     path = hardware_file(tmp_path, "dynamixel")
-    path.write_text(path.read_text().replace("4000000", "460800"))
-    with pytest.raises(BackendError, match=r"cannot carry 500 Hz .* can carry \d+ Hz") as refusal:
-        emulated(path)
+    path.write_text(path.read_text().replace("4000000", "1000000"))
+    with pytest.raises(BackendError, match=r"cannot carry 1000 Hz .* can carry \d+ Hz") as refusal:
+        emulated(path, rate=1000)
     emulated(path, rate=int(re.findall(r"can carry (\d+)", str(refusal.value))[0])).stop()
-    path.write_text(path.read_text().replace("460800", "57600"))
+    path.write_text(path.read_text().replace("1000000", "115200"))
     with pytest.raises(BackendError, match="no rate works: raise the baud"):
         emulated(path)
 
