@@ -1,6 +1,8 @@
 """A simulated robot on the bench: its sensors can be tampered with, and its true motion is recorded."""
 
+import copy
 import functools
+import io
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -56,3 +58,22 @@ class Rig(myoloop.Loop):
 
     def joint(self, name):
         return self.backend.true_joints()[self.robot.joint_names.index(name)]
+
+    def assert_replays_exactly(self, ticks, begin, before_tick):
+        """Run, saving the state at tick `begin`. A controller restored from it must repeat every later drive."""
+        log, file = [], io.BytesIO()
+        for tick in range(ticks):
+            if tick == begin:
+                np.savez(file, allow_pickle=False, **self.controller.save())
+            before_tick(tick)
+            readings = copy.deepcopy(self.backend.read())
+            self.step()
+            log.append((readings, list(self.controller.applied), self.controller.drive.muscles.copy()))
+
+        replayer = myoloop.Controller(self.robot, self.backend.dt)
+        file.seek(0)
+        replayer.restore(dict(np.load(file)))
+        for readings, inputs, drive in log[begin:]:
+            for command in inputs:
+                replayer.submit(command)
+            assert np.array_equal(replayer.tick(readings).muscles, drive)

@@ -1,13 +1,12 @@
 import copy
 import dataclasses
-import io
 
 import mujoco
 import numpy as np
 import pytest
 from rig import Rig, robot
 
-from myoloop import Controller, JointTrajectory, Marker, Refused, Stop, Tune
+from myoloop import JointTrajectory, Marker, Refused, Stop, Tune
 from myoloop.estimation.length_errors import Cause, error_terms, evaluate, paths_of
 from myoloop.estimation.sequential import SequentialFilter
 from myoloop.jit import records
@@ -233,22 +232,7 @@ def test_markers_that_cannot_be_used_are_refused():
 
 @pytest.mark.parametrize("begin", [20, 457, 462])
 def test_learning_replays_exactly(begin):
-    rig, log, file = Rig(worn=1), [], io.BytesIO()
+    rig = Rig(worn=1)
     rig.send(JointTrajectory.to(BENT, 1.0))
-    for tick in range(900):
-        if tick == begin:
-            np.savez(file, allow_pickle=False, **rig.controller.save())
-        if tick % 100 == 50:
-            rig.controller.submit(Marker(hand(rig)))
-        readings = copy.deepcopy(rig.backend.read())
-        rig.step()
-        log.append((readings, list(rig.controller.applied), rig.controller.drive.muscles.copy()))
+    rig.assert_replays_exactly(900, begin, lambda tick: tick % 100 == 50 and rig.controller.submit(Marker(hand(rig))))
     assert rig.controller.estimator.length_errors.any()
-
-    replayer = Controller(rig.robot, rig.backend.dt)
-    file.seek(0)
-    replayer.restore(dict(np.load(file)))
-    for readings, inputs, drive in log[begin:]:
-        for command in inputs:
-            replayer.submit(command)
-        assert np.array_equal(replayer.tick(readings).muscles, drive)

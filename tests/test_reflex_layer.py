@@ -1,5 +1,3 @@
-import copy
-import io
 import re
 import runpy
 from pathlib import Path
@@ -156,31 +154,21 @@ def test_what_is_published_adds_up_to_what_is_done():
 
 @pytest.mark.parametrize("begin", [500, 830])
 def test_every_reflex_replays_exactly(begin):
-    rig, log, file = Rig(worn=1, rate=200), [], io.BytesIO()
+    rig = Rig(worn=1, rate=200)
     script = {
         700: Twitch(["biceps"]),
         900: Tune("inhibition", {"rule": "printed"}),
         950: JointTrajectory.to({"elbow": 1}),
     }
-    for tick in range(1100):
-        if tick == begin:
-            np.savez(file, allow_pickle=False, **rig.controller.save())
+
+    def disturb(tick):
         if tick == 820:
             rig.backend.push([100, 0, 0], 0.03)
         if tick in script:
             rig.controller.submit(script[tick])
-        readings = copy.deepcopy(rig.backend.read())
-        rig.step()
-        log.append((readings, list(rig.controller.applied), rig.controller.drive.muscles.copy()))
-    assert rig.controller.reflexes.stretch.limbs["firings"].any()
 
-    replayer = Controller(rig.robot, rig.backend.dt)
-    file.seek(0)
-    replayer.restore(dict(np.load(file)))
-    for readings, inputs, drive in log[begin:]:
-        for command in inputs:
-            replayer.submit(command)
-        assert np.array_equal(replayer.tick(readings).muscles, drive)
+    rig.assert_replays_exactly(1100, begin, disturb)
+    assert rig.controller.reflexes.stretch.limbs["firings"].any()
 
 
 def test_the_example_reflex_limits_the_pull(capsys):

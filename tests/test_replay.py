@@ -1,11 +1,7 @@
-import copy
-import io
-
-import numpy as np
 import pytest
 from rig import Rig
 
-from myoloop import Controller, JointTrajectory, Refused, Release, Reset, Stop, TargetPoint, Tensions, Tune
+from myoloop import JointTrajectory, Refused, Release, Reset, Stop, TargetPoint, Tensions, Tune
 
 SCRIPT = {
     0: JointTrajectory.to({"elbow": 1.5}, 1.0),
@@ -21,23 +17,8 @@ SCRIPT = {
 
 @pytest.mark.parametrize("begin", [100, 250, 750, 1100])
 def test_a_restored_controller_repeats_every_drive_exactly(begin):
-    rig, log, file = Rig(worn=1), [], io.BytesIO()
-    for tick in range(1400):
-        if tick == begin:
-            np.savez(file, allow_pickle=False, **rig.controller.save())
-        if tick in SCRIPT:
-            rig.controller.submit(SCRIPT[tick])
-        readings = copy.deepcopy(rig.backend.read())
-        rig.step()
-        log.append((readings, list(rig.controller.applied), rig.controller.drive.muscles.copy()))
-
-    replayer = Controller(rig.robot, rig.backend.dt)
-    file.seek(0)
-    replayer.restore(dict(np.load(file)))
-    for readings, inputs, drive in log[begin:]:
-        for command in inputs:
-            replayer.submit(command)
-        assert np.array_equal(replayer.tick(readings).muscles, drive)
+    rig = Rig(worn=1)
+    rig.assert_replays_exactly(1400, begin, lambda tick: tick in SCRIPT and rig.controller.submit(SCRIPT[tick]))
 
 
 def test_inputs_enter_in_order_at_a_numbered_tick():
