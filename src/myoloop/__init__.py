@@ -8,6 +8,7 @@ from myoloop.control.allocation import TensionSolver
 from myoloop.control.controller import Controller, Phase
 from myoloop.control.inputs import (
     Activations,
+    Adopt,
     Currents,
     Enable,
     Home,
@@ -30,6 +31,7 @@ from myoloop.settings import setting
 
 __all__ = [
     "Activations",
+    "Adopt",
     "Backend",
     "BackendError",
     "Controller",

@@ -10,7 +10,7 @@ import numpy as np
 from myoloop.backends.backend import Backend
 from myoloop.body.robot import JointDrive
 from myoloop.control.controller import Controller, Phase
-from myoloop.control.inputs import Enable, Input, JointTrajectory, Release, TargetPoint, Tensions
+from myoloop.control.inputs import Adopt, Enable, Input, JointTrajectory, Release, TargetPoint, Tensions
 from myoloop.control.search import PostureSearch
 from myoloop.errors import Refused
 from myoloop.reflexes.reflex import Reflex
@@ -103,6 +103,7 @@ class Loop:
             JointTrajectory([name], [1], [[angle]], velocities=0.0),
             TargetPoint([0.1, 0.2, 0.3]),
             Tensions(robot.muscle_names, 0.0),
+            Adopt(spare.schema.wanted),
             Release(),
         ]
         readings = Readings.empty(len(robot.muscles), len(robot.joints))

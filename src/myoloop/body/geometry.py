@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from myoloop.body.coordinates import Coordinates, place
+from myoloop.body.ripple import Ripple, ripple_paths, ripple_torques
 from myoloop.jit import Floats, Ints, Records, bind, inner_kernel
 
 _TERM = np.dtype([("value", np.uint32), ("tendon_entry", np.uint32), ("tangent_entry", np.uint32)])
@@ -41,10 +42,11 @@ class Geometry:
         posture: (N,) θ.
         lengths: (M,) path lengths in m.
         jacobian: the values of G in m/rad, in the order of `layout.rows` and `layout.columns`.
+        basis: the polynomials of a learned body's `Ripple` at θ.
     """
 
-    def __init__(self, model: mujoco.MjModel, layout: Layout) -> None:
-        self.model, self.data, self.layout = model, mujoco.MjData(model), layout
+    def __init__(self, model: mujoco.MjModel, layout: Layout, ripple: Ripple | None = None) -> None:
+        self.model, self.data, self.layout, self._ripple = model, mujoco.MjData(model), layout, ripple
         self.posture = np.zeros(len(layout.coordinates.names))
         self.lengths = np.zeros(len(layout.tendons))
         self.jacobian = np.zeros(len(layout.columns))
@@ -64,6 +66,13 @@ class Geometry:
         self._collect = bind(
             _collect, *tangent, self._rigid_torque, model.dof_armature, data.qacc, data.qfrc_passive, self._torque
         )
+        if ripple:
+            self.basis = ripple.new_basis()
+            self._ripple_paths = bind(
+                ripple_paths, ripple.muscles, ripple.waves, ripple.scales, layout.row_start, layout.columns,
+                self.posture, self.basis, self.lengths, self.jacobian,
+            )  # fmt: skip
+            self._ripple_torques = bind(ripple_torques, ripple.torques, self.basis, self._torque)
 
     def place_bones(self, q: Floats) -> None:
         """Move the skeleton to the posture θ, leaving the muscles as they were."""
@@ -77,6 +86,8 @@ class Geometry:
         self.place_bones(q)
         mujoco.mj_tendon(self.model, self.data)
         self._gather()
+        if self._ripple and self._ripple.is_on:
+            self._ripple_paths()
 
     def inverse_dynamics(self, velocity: Floats, acceleration: Floats, torque: Floats) -> None:
         """Fill `torque` with M·θ̈ + C·θ̇ + g, less the joints' springs and dampers, in N·m. Ṫ·θ̇ is neglected."""
@@ -86,6 +97,8 @@ class Geometry:
         mujoco.mj_passive(self.model, self.data)
         mujoco.mj_rne(self.model, self.data, 1, self._rigid_torque)
         self._collect()
+        if self._ripple and self._ripple.is_on:
+            self._ripple_torques()
         torque[...] = self._torque
 
     def dense_jacobian(self) -> Floats:

@@ -1,6 +1,6 @@
 """A loaded robot: its skeleton, muscles and limits, and the questions that can be asked of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from myoloop.body.geometry import Geometry, Layout
 from myoloop.body.hill import hill_forces
+from myoloop.body.ripple import Ripple
 from myoloop.body.robot_file import Sensors
 from myoloop.body.winch import elastic_stiffness, elastic_stretch
 from myoloop.body.yaml_file import Source
@@ -45,6 +46,7 @@ class Robot:
     import_notes: list[str] = field(repr=False)  # what could not be carried over from the skeleton's file
     control: dict[str, dict[str, Any]] = field(repr=False)  # the file's controller settings, not yet checked
     source: Source = field(repr=False)
+    ripple: Ripple | None = field(default=None, repr=False)  # only a learned body has one
 
     @property
     def joint_names(self) -> list[str]:
@@ -105,9 +107,15 @@ class Robot:
             raise InputError(f"robot {self.name} has no `end_effector`")
         return self.posed(q).data.site_xpos[self.end_effector].copy()
 
+    def variant(self, **changes: Any) -> "Robot":
+        """Return a copy with small changes to some fields, which keeps this one's scales and limits."""
+        twin = replace(self, **changes)
+        vars(twin).update({name: getattr(self, name) for name in ("leverage", "felt_mass", "length_limits")})
+        return twin
+
     def new_geometry(self) -> Geometry:
         """Return a workspace of one's own, for use in a loop or a thread."""
-        return Geometry(self.model, self.layout)
+        return Geometry(self.model, self.layout, self.ripple)
 
     def posed(self, q: ArrayLike) -> Geometry:
         """Return the robot's shared workspace at θ. The next question asked of the robot overwrites it."""

@@ -9,6 +9,7 @@ from myoloop.jit import Record, inner_kernel
 from myoloop.settings import Settings, setting
 
 _GUIDE_SLIP = 2e-4  # m of travel over which the guides' friction turns round
+_PLAY = 1e-4  # m
 
 
 def _tolerance(constant: str, default: float = 0.15) -> float:
@@ -114,3 +115,10 @@ def guide_drag(drag: float, travel: float) -> float:
     """Step Dahl's friction state: towards +1 as wire is reeled in, towards −1 as it is paid out."""
     settled = -math.copysign(1.0, travel)
     return drag + (settled - drag) * abs(travel) / (abs(travel) + _GUIDE_SLIP)
+
+
+@inner_kernel
+def follow_drag(followed: float, drag: float, length: float) -> tuple[float, float]:
+    """Step that state from a measured length. Noise is no travel, so the length is followed through a little play."""
+    now = min(max(followed, length - _PLAY), length + _PLAY)
+    return now, guide_drag(drag, now - followed)

@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from myoloop.body.pliant import PliantBody
 from myoloop.body.robot import Actuator, Robot
+from myoloop.control.adoption import Adoption
 from myoloop.control.arbiter import MAX_SOURCE_NAME, Arbiter, Order
 from myoloop.control.brake import Brake
 from myoloop.control.checks import numbers
 from myoloop.control.faults import Faults
 from myoloop.control.homing import Homing
 from myoloop.control.inputs import (
+    Adopt,
     Enable,
     Home,
     Input,
@@ -106,6 +109,7 @@ class Controller:
     have unknown offsets.
 
     Attributes:
+        body: the robot as the stages know it, with what a body schema has taught them.
         phase: what the motors are doing.
         stop_reason: why a stop is latched, or None.
         faults: the muscles that are latched off, and why.
@@ -115,7 +119,8 @@ class Controller:
     """
 
     def __init__(self, robot: Robot, dt: float, reflexes: Sequence[type[Reflex]] = (), is_homed: bool = True) -> None:
-        self.robot, self.dt = robot, dt
+        self.robot, self.dt, pliant = robot, dt, PliantBody(robot)
+        self.body = robot = pliant.robot
         self.drive = Drive.off(len(robot.muscles), len(robot.joints))
         self.current_tension = CurrentTension(robot, dt)
         self.senses = Senses(robot, dt)
@@ -125,6 +130,7 @@ class Controller:
         self.temperature = Temperature(robot, sensed, dt)
         self.estimator = estimator = JointEstimator(robot, sensed, self.senses.joints, dt)
         self.marker = MarkerCorrection(robot, sensed, estimator, dt)
+        self.schema = Adoption(pliant, sensed, self.motion.muscles, self.marker, dt)
         self.arbiter = Arbiter(robot)
         setpoints, motions = self.arbiter.setpoints, self.motion.muscles
         self.reference = reference = Reference(robot, estimator.geometry, dt)
@@ -206,6 +212,8 @@ class Controller:
             self.stiffness.bound_gains()
         self.motion.update()
         self.temperature.update()
+        if self.schema.is_in_use:
+            self.schema.update()
         misfit = self.estimator.update()
         faults, is_active = self.faults, self.phase is Phase.ACTIVE
         if not (is_active and self.estimator.is_homed):  # slack or unzeroed wires fit no posture
@@ -324,6 +332,8 @@ class Controller:
             case Marker(position, time):
                 seen = None if time is None else float(numbers("a marker's time", time, ()))
                 return Marker(self.marker.check(position), seen)
+            case Adopt(deviations):
+                return self.schema.check(deviations)
             case Home() | Offsets():
                 return self.homing.check(command)
             case Tune(stage, changes):
@@ -365,6 +375,8 @@ class Controller:
             case Marker(), Marker(position, time):
                 self._require_homed()
                 self.marker.see(position, self.time if time is None else time, self.time)
+            case Adopt(), np.ndarray() as deviations:
+                self.schema.begin(deviations, at_once=self.phase is Phase.DISABLED)
             case Home(), np.ndarray() as posture:
                 self._home(self.homing.at(posture))
             case Offsets(), Offsets() as offsets:

@@ -117,6 +117,13 @@ class Offsets:
     is_final: bool = True
 
 
+@dataclass(frozen=True, eq=False)
+class Adopt:
+    """Ease over to a learned body: the (P,) `deviations` of a `BodySchema`. Zeros bring back the robot file's."""
+
+    deviations: ArrayLike
+
+
 @dataclass(frozen=True)
 class Enable:
     """Power the motors, and hold the present posture. Tension ramps up from zero, unless they `hold_already`."""
@@ -150,4 +157,4 @@ class Tune:
 
 
 Command = JointTrajectory | TargetPoint | MuscleCommand | Twitch
-Input = Command | Marker | Home | Offsets | Enable | Stop | Reset | Release | Tune
+Input = Command | Marker | Home | Offsets | Adopt | Enable | Stop | Reset | Release | Tune

@@ -1,6 +1,5 @@
 """The ways in which a muscle's true length departs from its model, each linear in one unknown."""
 
-import math
 from enum import IntEnum
 
 import mujoco
@@ -8,10 +7,10 @@ import numpy as np
 
 from myoloop.body.geometry import Geometry
 from myoloop.body.robot import Robot
+from myoloop.body.via_points import lengthening, swinging_points
 from myoloop.jit import Floats, Ints, Records, inner_kernel, records
 
 MAX_TERMS = 400  # learning costs their square; a limb that has more does without the via points'
-_SITE, _PULLEY = -1, -2  # in MuJoCo's `wrap_obj`
 
 
 class Cause(IntEnum):
@@ -46,7 +45,7 @@ def error_terms(robot: Robot, muscles: Ints) -> Records:
         terms += [(row, cause, tendon, 0, 0) for cause in Cause if cause < Cause.RADIUS]
         if model.wrap_type[model.tendon_adr[tendon]] == mujoco.mjtWrap.mjWRAP_JOINT:
             terms += [(row, Cause.RADIUS, tendon, 0, entry) for entry in range(*layout.row_start[muscle : muscle + 2])]
-        for place, body in _swinging_points(model, tendon):
+        for place, body, _ in swinging_points(model, tendon):
             terms += [(row, Cause.VIA_POINT, tendon, body, place)] * 3
     if len(terms) > MAX_TERMS:
         terms = [term for term in terms if term[1] != Cause.VIA_POINT]
@@ -56,24 +55,6 @@ def error_terms(robot: Robot, muscles: Ints) -> Records:
     if len(terms) and not np.isin(table["cause"], [Cause.RADIUS, Cause.VIA_POINT]).any():
         table["sigma"][table["cause"] == Cause.UNMODELLED] = _SIGMAS[Cause.VIA_POINT]
     return table
-
-
-def _swinging_points(model: mujoco.MjModel, tendon: int) -> list[tuple[int, int]]:
-    """The place and link of each via point next to another link. Moving any other only adds a constant length."""
-    steps = range(model.tendon_adr[tendon], model.tendon_adr[tendon] + model.tendon_num[tendon])
-    kinds, wrap = [mujoco.mjtWrap(model.wrap_type[step]) for step in steps], mujoco.mjtWrap
-    owners = dict.fromkeys((wrap.mjWRAP_SPHERE, wrap.mjWRAP_CYLINDER), model.geom_bodyid)
-    owners[wrap.mjWRAP_SITE] = model.site_bodyid
-    bodies = [
-        owners[kind][model.wrap_objid[step]] if kind in owners else -1 for step, kind in zip(steps, kinds, strict=True)
-    ]
-    sites = [index for index, kind in enumerate(kinds) if kind == wrap.mjWRAP_SITE]
-    reaches = zip([*sites[:1], *sites], sites, [*sites[1:], *sites[-1:]], strict=False)
-    return [
-        (place, bodies[site])
-        for place, (before, site, after) in enumerate(reaches)
-        if len(set(bodies[before : after + 1]) - {-1}) > 1
-    ]
 
 
 def paths_of(geometry: Geometry) -> tuple[Floats | Ints, ...]:
@@ -103,10 +84,8 @@ def evaluate(
         term = terms[index]
         if term.cause == Cause.VIA_POINT:
             first = first_point[term.tendon]
-            x, y, z = _lengthening(objects, points, first, first + point_count[term.tendon], term.place)
-            for axis in range(3):
-                along = x * rotations[term.body, axis] + y * rotations[term.body, 3 + axis]
-                along += z * rotations[term.body, 6 + axis]
+            end = first + point_count[term.tendon]
+            for along in lengthening(objects, points, first, end, term.place, rotations[term.body]):
                 values[index] = term.sigma * along - terms[index].zero
                 index += 1
             continue
@@ -119,22 +98,3 @@ def evaluate(
             value = jacobian[term.place] * posture[columns[term.place]]
         values[index] = term.sigma * value - term.zero
         index += 1
-
-
-@inner_kernel
-def _lengthening(objects: Ints, points: Floats, first: int, end: int, place: int) -> tuple[float, float, float]:
-    """∂l/∂p of a via point: the sum of the unit vectors that reach it from its neighbours along the wire."""
-    at, x, y, z = first - 1, 0.0, 0.0, 0.0
-    while place >= 0:
-        at += 1
-        place -= objects[at] == _SITE
-    for other in (at - 1, at + 1):
-        if first <= other < end and objects[other] != _PULLEY:
-            dx, dy, dz = (
-                points[at, 0] - points[other, 0],
-                points[at, 1] - points[other, 1],
-                points[at, 2] - points[other, 2],
-            )
-            scale = 1.0 / math.sqrt(dx * dx + dy * dy + dz * dz + 1e-18)
-            x, y, z = x + scale * dx, y + scale * dy, z + scale * dz
-    return x, y, z

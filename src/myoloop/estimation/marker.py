@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from myoloop.body.robot import Actuator, Robot
-from myoloop.body.winch import guide_drag
+from myoloop.body.winch import follow_drag
 from myoloop.errors import Refused
 from myoloop.estimation.ekf import JointEstimator
 from myoloop.estimation.length_errors import Cause, error_terms, evaluate, paths_of
@@ -29,7 +29,6 @@ _MEMORY = 3600.0  # s, over which a body changes
 _SLIP_PER_MISS = 0.1  # a moment arm over a limb's length: how far a wire may have slipped, if markers keep missing
 _LONGEST_GAP = 0.2  # s between two markers that counts towards `patience`
 _EASING_TIME = 0.1  # s
-_PLAY = 1e-4  # m
 
 
 class MarkerSettings(Settings):
@@ -113,6 +112,17 @@ class MarkerCorrection(Stage):
         self._start_afresh(
             np.linalg.norm(self._past.dense_jacobian()[self._muscles] * self._estimator.offset_sigma, axis=1)
         )
+
+    def give_way(self) -> None:
+        """A new body schema is taking over what was learned here, so learning starts again from that body."""
+        self.status["busy"] = False
+        self._start_afresh(np.zeros(len(self._muscles)))
+
+    def fade(self, kept: float) -> None:
+        """Keep a share of the correction, and learn nothing on this tick."""
+        self._learned *= kept
+        self._applied *= kept
+        self.status["waiting"] = False
 
     def check(self, position: ArrayLike) -> Floats:
         """Return a copy of a marker's position, or refuse it."""
@@ -286,11 +296,10 @@ def _follow(
         wire, seen = wires[row], sensed[muscle]
         if wire.length == 0.0:
             wire.length = seen.length
-        # Noise is no travel, so the length is followed through a little play.
-        travel = min(max(wire.length, seen.length - _PLAY), seen.length + _PLAY) - wire.length
-        wire.length, wire.travel, wire.stretch = wire.length + travel, wire.travel + abs(travel), seen.stretch
+        length, drag = follow_drag(wire.length, wire.drag, seen.length)
+        wire.length, wire.travel, wire.stretch = length, wire.travel + abs(length - wire.length), seen.stretch
         if constants[muscle].actuator == Actuator.WINCH:
-            wire.drag = guide_drag(wire.drag, travel)
+            wire.drag = drag
 
     status.snapshot = (status.snapshot + 1) % len(past_joints)
     past_joints[status.snapshot, 0] = now

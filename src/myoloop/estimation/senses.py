@@ -34,7 +34,8 @@ class Senses(Stage):
             trusted; `offset`, which has been added to the length that was read; the `fault` that keeps
             them old, and `is_sound` if there is none and the temperature is news. Each sensor's `_repeats` count the
             samples (`is_new`) for which it has not changed. A muscle that `is_latched` is never taut. The watch asks
-            for a `tug`, in N, at a wire that it cannot otherwise tell from a broken one.
+            for a `tug`, in N, at a wire that it cannot otherwise tell from a broken one. A body schema sets the
+            `transmission`: the tension at the bone over that sensed.
         joints: (N,) encoder `position`, `age` and `fresh`.
     """
 
@@ -47,15 +48,13 @@ class Senses(Stage):
         self._robot, self._dt = robot, dt
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop "
-        numbers += (
-            "tug speed slip keeps_slip tension_change tension_jitter tension_step last_temperature temperature_slip"
-        )
-        numbers += " length_change length_jitter length_step"
+        numbers += "transmission tug speed slip keeps_slip tension_change tension_jitter tension_step"
+        numbers += " last_temperature temperature_slip length_change length_jitter length_step"
         counts = "fault taut_wait length_repeats tension_repeats current_repeats temperature_repeats"
         kinds = dict.fromkeys(counts.split(), int) | dict.fromkeys(("fresh", "is_new", "is_sound", "is_latched"), bool)
         self.muscles = records(len(robot.muscles), numbers, **kinds)
         self.muscles["tension_step"], self.muscles["last_temperature"] = np.inf, np.nan
-        self.muscles["keeps_slip"], self.muscles["length_step"] = 1.0, np.inf
+        self.muscles["keeps_slip"], self.muscles["length_step"], self.muscles["transmission"] = 1.0, np.inf, 1.0
         self.muscles["length_slop"] = 0.002 + _WILDEST_NOISE * robot.sensors.length_noise + robot.muscles["resolution"]
         self.muscles["tension_slop"] = 0.25 * robot.max_tension + _WILDEST_NOISE * robot.sensors.tension_noise
         self.muscles["stretch_slop"] = [
@@ -189,7 +188,7 @@ def _screen_muscle(muscle: Record, reading: Record, good: Record, max_age: float
 
     if not -good.tension_slop <= reading.tension <= 3.0 * muscle.max_tension + good.tension_slop:
         return Fault.TENSION
-    stretch = series_stretch(muscle, reading.tension)
+    stretch = series_stretch(muscle, reading.tension * good.transmission)
     if stretch - good.stretch > good.stretch_slop + travel / 3:  # a fall is possible: the wire may have broken
         return Fault.TENSION_JUMP
     change = reading.tension - good.tension

@@ -25,7 +25,7 @@ _QUIET_TIME = 30.0  # s after a refused marker is logged, in which no other is
 
 class Estimator(StageNode):
     node_name = "estimator"
-    stages = ("estimator", "motion", "current_tension", "marker", "homing")
+    stages = ("estimator", "motion", "current_tension", "marker", "homing", "schema")
 
     def __init__(self, runtime: Runtime, context: Context, namespace: str) -> None:
         super().__init__(runtime, context, namespace)

@@ -1,10 +1,10 @@
 """The zeros of a robot's encoders and load cells, stored beside its hardware file."""
 
-import os
 from pathlib import Path
 
 from myoloop.backends.boards.hardware_file import Wiring
 from myoloop.body.yaml_file import Source
+from myoloop.files import replacing
 from myoloop.settings import Settings, setting
 
 FORMAT = 1
@@ -54,13 +54,5 @@ def load_calibration(wiring: Wiring) -> Calibration:
 
 
 def save_calibration(wiring: Wiring, calibration: Calibration) -> None:
-    path = calibration_path(wiring)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("w") as file:
-            file.write(calibration.model_dump_json(indent=2) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(calibration_path(wiring)) as draft:
+        draft.write_text(calibration.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,81 @@
+"""Smooth corrections to the muscles' paths and the joints' torques, for errors that have no physical model."""
+
+import numpy as np
+
+from myoloop.body.coordinates import Coordinates
+from myoloop.jit import Floats, Ints, Records, inner_kernel, records
+
+HIGHEST_ORDER = 4
+
+
+class Ripple:
+    """With each angle scaled to u in [−1, 1] between its hard stops, and T the Chebyshev polynomials:
+
+        l = g(θ) + offset + gain·(g(θ) − g(home)) + Σ value·T_order(u)·u_other
+        τ = τ_model + Σ value·T_order(u)
+
+    Attributes:
+        is_on: false while every value is zero, and nothing is spent on them.
+        muscles: (M,) `offset`, `gain` and the `home` length.
+        waves: the terms of the first sum, with their `muscle`, and G's `entry` and `other` for their joints.
+        torques: (N, HIGHEST_ORDER + 1) the values of the second.
+        scales: (2, N) the middle of each joint's range, and ∂u/∂θ.
+    """
+
+    def __init__(self, coordinates: Coordinates, home_lengths: Floats, terms: Records) -> None:
+        """`terms` are those of `Deviations` that are ripples."""
+        self.is_on = False
+        self.muscles = records(len(home_lengths), "offset gain home")
+        self.muscles["home"] = home_lengths
+        self.waves = records(len(terms), "value", muscle=int, entry=int, other=int, order=int)
+        self.waves[["muscle", "entry", "other", "order"]] = terms[["owner", "place", "other", "order"]]
+        lower, upper = np.transpose(coordinates.hard_limits)
+        self.scales = np.array([(lower + upper) / 2, 2 / np.maximum(upper - lower, 1e-6)])
+        self.torques = np.zeros((len(lower), HIGHEST_ORDER + 1))
+
+    def new_basis(self) -> Floats:
+        """Return room for (N, HIGHEST_ORDER + 1, 2): each T(u), and its ∂/∂θ."""
+        return np.zeros((*self.torques.shape, 2))
+
+
+@inner_kernel
+def ripple_paths(
+    muscles: Records,
+    waves: Records,
+    scales: Floats,
+    row_start: Ints,
+    columns: Ints,
+    posture: Floats,
+    basis: Floats,
+    lengths: Floats,
+    jacobian: Floats,
+) -> None:
+    """Fill `basis` at θ, and correct the lengths and G."""
+    for joint in range(len(posture)):
+        scaled = (posture[joint] - scales[0, joint]) * scales[1, joint]
+        u, slope = min(max(scaled, -1.0), 1.0), scales[1, joint] * (abs(scaled) < 1.0)
+        basis[joint, 0, 0], basis[joint, 1, 0], basis[joint, 1, 1] = 1.0, u, slope
+        for order in range(2, HIGHEST_ORDER + 1):
+            last, last_slope = basis[joint, order - 1, 0], basis[joint, order - 1, 1]
+            basis[joint, order, 0] = 2.0 * u * last - basis[joint, order - 2, 0]
+            basis[joint, order, 1] = 2.0 * (slope * last + u * last_slope) - basis[joint, order - 2, 1]
+    for index, muscle in enumerate(muscles):
+        lengths[index] += muscle.offset + muscle.gain * (lengths[index] - muscle.home)
+        for entry in range(row_start[index], row_start[index + 1]):
+            jacobian[entry] *= 1.0 + muscle.gain
+    for wave in waves:
+        entry, order, value = np.uint64(wave.entry), np.uint64(wave.order), wave.value
+        own = np.uint64(columns[entry])
+        if wave.other >= 0:
+            other = np.uint64(columns[wave.other])
+            jacobian[wave.other] += value * basis[own, order, 0] * basis[other, 1, 1]
+            value *= basis[other, 1, 0]
+        lengths[np.uint64(wave.muscle)] += value * basis[own, order, 0]
+        jacobian[entry] += value * basis[own, order, 1]
+
+
+@inner_kernel
+def ripple_torques(torques: Floats, basis: Floats, torque: Floats) -> None:
+    for joint in range(len(torque)):
+        for order in range(HIGHEST_ORDER + 1):
+            torque[joint] += torques[joint, order] * basis[joint, order, 0]

@@ -1,0 +1,1 @@
+"""Body schemas: what a robot has learned of how its angles, tensions and lengths go together."""

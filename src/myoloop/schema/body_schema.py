@@ -1,0 +1,177 @@
+"""Our static schema: the robot file's physics, and a Gaussian belief about all that the real body does otherwise."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from myoloop.body.deviations import MAX_SIGMAS, deviations
+from myoloop.body.limbs import muscle_limbs
+from myoloop.body.pliant import PliantBody
+from myoloop.body.robot import Robot
+from myoloop.control.inputs import Adopt, Lengths
+from myoloop.errors import InputError
+from myoloop.jit import Floats, Ints
+from myoloop.schema.groups import group_indices
+from myoloop.schema.path_fit import PathFit, first_covariances
+from myoloop.schema.samples import Samples
+from myoloop.schema.schema import COMMAND_STIFFNESS, Arrays, Groups, Progress, Rest, Schema
+from myoloop.schema.statics import Statics
+from myoloop.schema.weight_fit import balance, fit_weights, unloaded
+
+_LENIENCIES = (30.0, 10.0, 3.0, 1.0, 1.0, 1.0, 1.0, 1.0)  # far from the answer, every reading looks like an outlier
+_CONVERGED = 0.01  # of the cost
+
+
+class BodySchema(Schema):
+    """It learns only what the geometry misses: see `Deviations`. Where it has seen nothing, it is the geometry.
+
+    Attributes:
+        deviations: (P,) the values of the terms.
+        covariances: of each muscle's terms, and last of the skeleton's.
+    """
+
+    kind = "body"
+
+    def __init__(self, robot: Robot, values: Floats | None = None, covariances: Sequence[Floats] = ()) -> None:
+        super().__init__(robot)
+        self._terms = deviations(robot)
+        self.deviations = np.zeros(len(self._terms.terms)) if values is None else values
+        self.covariances = list(covariances) or [
+            *first_covariances(self._shaped()),
+            np.diag(self._terms.terms["sigma"][self._terms.of_skeleton] ** 2),
+        ]
+
+    @property
+    def body(self) -> Robot:
+        """The robot as learned, which answers all the questions that a `Robot` does."""
+        return self._pliant.robot
+
+    def adoption(self) -> Adopt:
+        """The input that makes a controller work with this schema."""
+        return Adopt(self.deviations)
+
+    def lengths(self, posture: ArrayLike, tensions: ArrayLike, drags: ArrayLike = 0.0) -> Floats:
+        return self._statics.lengths(posture, tensions, drags)
+
+    def posture(self, lengths: ArrayLike, tensions: ArrayLike, drags: ArrayLike = 0.0) -> Floats:
+        return self._statics.posture(lengths, tensions, drags)
+
+    def tensions(self, posture: ArrayLike, lengths: ArrayLike, drags: ArrayLike = 0.0) -> Floats:
+        return self._statics.tensions(posture, lengths, drags)
+
+    def command(
+        self,
+        posture: ArrayLike,
+        start: ArrayLike | None = None,
+        without: Sequence[str] = (),
+        stiffness: float = COMMAND_STIFFNESS,
+    ) -> Lengths:
+        return self._statics.command(posture, start, without, stiffness)
+
+    def simulate(self, command: Lengths) -> Rest:
+        return self._statics.simulate(command)
+
+    def anomaly(self, posture: ArrayLike, tensions: ArrayLike, lengths: ArrayLike, drags: ArrayLike = 0.0) -> Floats:
+        return self.surprises(self._statics.sample(posture, tensions, lengths, drags))[0]
+
+    def surprises(self, samples: Samples) -> Floats:
+        """(S, M) each length's residual, over the σ that noise and the schema's own doubt explain."""
+        fit = PathFit(self._pliant, samples)
+        fit.weigh()
+        return fit.surprises(self.covariances)
+
+    def residuals(self, samples: Samples) -> Floats:
+        """(S, M) measured less predicted lengths in m, with unmeasured angles fitted. NaN where masked or slack."""
+        fit = PathFit(self._pliant, samples)
+        fit.weigh()
+        evidence = fit.weigh()
+        return np.where(evidence.weights > 0, evidence.residuals, np.nan)
+
+    def misfit(self, samples: Samples) -> float:
+        fit = PathFit(self._pliant, samples)
+        if not fit.is_encoded:
+            fit.weigh()
+        return fit.weigh().cost
+
+    def fitted(
+        self,
+        samples: Samples,
+        start: Self | None = None,
+        groups: Groups | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Without `groups`, each limb is one."""
+        known = start or self
+        body, precisions = known._shaped(), [np.linalg.inv(covariance) for covariance in self.covariances[:-1]]
+        fit, last_cost = PathFit(body, samples), np.inf
+        members = self._members(groups, fit.is_encoded)
+        with threadpool_limits(1):  # the other cores are the robot's
+            for done, leniency in enumerate(_LENIENCIES):
+                evidence = fit.weigh(leniency)
+                values, covariances = fit.step(evidence, self.deviations, precisions, members)
+                body.reshape(values)
+                if progress:
+                    progress((done + 1) / (len(_LENIENCIES) + 1))
+                if leniency == 1.0 and evidence.cost > (1 - _CONVERGED) * last_cost:
+                    break
+                last_cost = evidence.cost
+            if not fit.is_encoded:
+                fit.weigh()
+            found = balance(body, samples, fit.postures)
+            is_used = unloaded(body, samples.times, found, known.covariances[-1])
+            weights, covariance = fit_weights(body, found, is_used, self.deviations, self.covariances[-1])
+        values[self._terms.of_skeleton] = weights
+        if progress:
+            progress(1.0)
+        return type(self)(self.robot, values, [*covariances, covariance])
+
+    def arrays(self) -> Arrays:
+        parts = zip([*self.robot.muscle_names, ""], self._spans(), self.covariances, strict=True)
+        return {
+            f"muscles/{name}" if name else "skeleton": np.vstack([self.deviations[span], covariance])
+            for name, span, covariance in parts
+        }
+
+    @classmethod
+    def from_arrays(cls, robot: Robot, arrays: Arrays, muscles: Sequence[str]) -> Self:
+        schema, spans = cls(robot), cls(robot)._spans()
+        for index, key in [(robot.muscle_names.index(name), f"muscles/{name}") for name in muscles] + [
+            (-1, "skeleton")
+        ]:
+            stored, sigmas = np.asarray(arrays[key], float), schema._terms.terms["sigma"][spans[index]]
+            if stored.shape != (len(sigmas) + 1, len(sigmas)):
+                raise InputError(f"it was learned on another robot: `{key}` is built differently")
+            if not np.isfinite(stored).all():
+                raise ValueError(f"`{key}` is not finite")
+            np.linalg.cholesky(stored[1:])
+            schema.deviations[spans[index]] = np.clip(stored[0], -MAX_SIGMAS * sigmas, MAX_SIGMAS * sigmas)
+            schema.covariances[index] = stored[1:]
+        return schema
+
+    def _spans(self) -> list[slice]:
+        return [*map(self._terms.of_muscle, range(len(self.robot.muscles))), self._terms.of_skeleton]
+
+    def _members(self, groups: Groups | None, is_encoded: bool) -> list[Ints]:
+        members = None if groups is None else list(group_indices(self.robot, groups).values())
+        if is_encoded:
+            return list(np.arange(len(self.robot.muscles))[:, None])
+        limbs = muscle_limbs(self.robot)
+        return members or [np.flatnonzero(limbs == limb) for limb in np.unique(limbs)]
+
+    def _shaped(self) -> PliantBody:
+        body = PliantBody(self.robot)
+        body.reshape(self.deviations)
+        body.ripple.is_on = True  # its polynomials are needed even while they count for nothing
+        return body
+
+    @cached_property
+    def _pliant(self) -> PliantBody:
+        return self._shaped()
+
+    @cached_property
+    def _statics(self) -> Statics:
+        return Statics(self.body)

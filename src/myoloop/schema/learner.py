@@ -1,0 +1,50 @@
+"""Online learning: round after round, a new schema is trained, and must prove itself before it is used."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+from myoloop.schema.memory import thinned
+from myoloop.schema.recording import Recording
+from myoloop.schema.samples import Samples
+from myoloop.schema.schema import Groups, Schema
+
+ROUND_TIME = 10.0  # s of the robot's
+_FEWEST_SAMPLES = 10
+_LEAST_GAIN = 0.01  # of the misfit
+
+Kind = TypeVar("Kind", bound=Schema)
+
+
+class Verdict(NamedTuple):
+    """The outcome of a round. The misfits are on its own recording, which neither schema was trained on."""
+
+    is_better: bool
+    candidate_misfit: float
+    incumbent_misfit: float
+
+
+class Learner(Generic[Kind]):
+    """It trains on a memory of varied samples, so a long stay in one corner erases nothing.
+
+    Attributes:
+        schema: the best so far.
+        memory: the samples that it keeps, or None before the first.
+    """
+
+    def __init__(self, schema: Kind, groups: Groups | None = None) -> None:
+        self.schema = self._first = self._candidate = schema
+        self.memory: Samples | None = None
+        self._groups = groups
+
+    def learn(self, recording: Recording) -> Verdict | None:
+        """Train on all that came before this recording, and test on it. Return None if there was too little."""
+        recent, verdict = Samples.of(recording), None
+        if len(recent) < _FEWEST_SAMPLES:
+            return None
+        if self.memory is not None:
+            self._candidate = self._first.fitted(self.memory, self._candidate, self._groups)
+            ours, theirs = self._candidate.misfit(recent), self.schema.misfit(recent)
+            verdict = Verdict(bool(ours < (1 - _LEAST_GAIN) * theirs), ours, theirs)
+            if verdict.is_better:
+                self.schema = self._candidate
+        self.memory = thinned(self.schema.robot, recent if self.memory is None else self.memory + recent)
+        return verdict
