@@ -1,0 +1,44 @@
+"""Automatic grouping: cutting the graph of muscles where its links are weak (Kawaharazuka et al., III-C)."""
+
+from typing import Any
+
+import numpy as np
+
+from myoloop.body.robot import Robot
+from myoloop.errors import InputError
+from myoloop.jit import Floats
+from myoloop.schema.muscle_graph import muscle_links
+from myoloop.schema.samples import Samples
+from myoloop.schema.schema import Groups
+
+_RESOLUTION = 0.8  # γ. Below 1 it favours a few large groups, as the paper advises.
+
+
+def automatic_groups(robot: Robot, samples: Samples | None = None, count: int | None = None) -> Groups:
+    """Group the muscles by their links. Without samples of random moves, all links come from the geometry."""
+    return cut(robot, muscle_links(robot, samples), count)
+
+
+def cut(robot: Robot, links: Floats, count: int | None = None) -> Groups:
+    """Merge muscles greedily (Clauset, Newman and Moore) into `count` groups, or while that raises the modularity
+
+        Q = Σ over groups (weight of the links inside − γ·(weight of all its muscles' links)²).
+
+    The groups are named `group_1`, `group_2`, ... in the order of their first muscles.
+    """
+    muscles = len(robot.muscles)
+    if count is not None and not 1 <= count <= muscles:
+        raise InputError(f"the count of groups must be from 1 to the {muscles} muscles of {robot.name}, not {count}")
+    # With a trace of a link everywhere, parts that share nothing are merged smallest first.
+    graph = networkx().from_numpy_array(links + 1e-15 * (1 - np.eye(muscles)))
+    parts = networkx().community.greedy_modularity_communities(graph, "weight", _RESOLUTION, count or 1, count)
+    ordered = enumerate(sorted(map(sorted, parts)), start=1)
+    return {f"group_{number}": [robot.muscle_names[muscle] for muscle in part] for number, part in ordered}
+
+
+def networkx() -> Any:
+    try:
+        import networkx
+    except ImportError:
+        raise InputError('grouping needs networkx: pip install ".[learn]"') from None
+    return networkx
