@@ -125,6 +125,8 @@ def _limit_motion(
         floor, ceiling = load + gain * (motion.velocity - fastest), load + gain * (motion.velocity - slowest)
         if slowest < 0.0:  # or the gearbox would stall the winch short of the limit
             ceiling += min(dry_friction(muscle, load), -10.0 * gain * slowest)
+        if fastest > 0.0:
+            floor -= min(dry_friction(muscle, load), 10.0 * gain * fastest)
         forces[index] = min(max(asked, floor), ceiling)
         limited[index] = (Limit.NONE if forces[index] == asked else limit if asked > ceiling else Limit.MOTION).value
 
