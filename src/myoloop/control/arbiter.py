@@ -64,12 +64,14 @@ class Arbiter(Stage):
             return values
 
         match command:
-            case Lengths(stiffness=stiffness, bias=bias):
+            case Lengths(stiffness=stiffness, bias=bias, velocities=velocities):
                 shortest, longest = self._robot.length_limits[muscles].T
                 rows["mode"] = Mode.LENGTH
                 rows["length"] = checked("length", command.values, shortest - LENGTH_MARGIN, longest + LENGTH_MARGIN)
                 rows["stiffness"] = default_stiffness if stiffness is None else checked("stiffness", stiffness, 0, 1e7)
                 rows["bias"] = least if bias is None else checked("bias", bias, 0, most)
+                fastest = constants["max_speed"][muscles]
+                rows["velocity"] = np.clip(numbers("velocity", velocities, muscles.shape), -fastest, fastest)
             case Tensions():
                 rows["mode"], rows["bias"] = Mode.TENSION, checked("tension", command.values, 0, most)
             case Currents():

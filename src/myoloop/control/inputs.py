@@ -55,11 +55,13 @@ class MuscleCommand:
 class Lengths(MuscleCommand):
     """Motor-side lengths in m, for f = bias + max(0, stiffness·(l − value)).
 
-    `stiffness` (N/m) defaults to the controller's setting, and `bias` (N) to each muscle's least tension.
+    `stiffness` (N/m) defaults to the controller's setting, and `bias` (N) to each muscle's least tension. The
+    `velocities` (m/s) at which the values are changing are fed forward; without them, a wire pays out slowly.
     """
 
     stiffness: ArrayLike | None = None
     bias: ArrayLike | None = None
+    velocities: ArrayLike = 0.0
 
 
 class Tensions(MuscleCommand):
