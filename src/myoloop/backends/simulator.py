@@ -24,8 +24,8 @@ class Simulator(Backend):
     """A simulated body, which starts at home with its muscles holding it. Each `write` advances it by one tick.
 
     Args:
-        worn: the seed of a worn body. Without one, the body is exactly the robot's model.
-        noise: the seed of the sensors' noise, which comes with one tick of delay. It defaults to `worn`.
+        worn: the seed of a worn body, or that body itself. Without one, the body is exactly the robot's model.
+        noise: the seed of the sensors' noise, which comes with one tick of delay. It defaults to `worn`'s.
         gui: show the simulator's own window.
         start: (N,) a posture to start in instead. The controller is not told, and every length reads zero there.
 
@@ -40,15 +40,18 @@ class Simulator(Backend):
         self,
         robot: Robot,
         rate: float = 1000.0,
-        worn: int | None = None,
+        worn: int | Robot | None = None,
         noise: int | None = None,
         gui: bool = False,
         start: ArrayLike | None = None,
     ) -> None:
         super().__init__(robot, rate)
+        body, worn = (worn, None) if isinstance(worn, Robot) else (robot, worn)
+        if (body.joint_names, body.muscle_names) != (robot.joint_names, robot.muscle_names):
+            raise InputError(f"a body of {robot.name} must have its joints and muscles, in its order")
         if min(worn or 0, noise or 0) < 0:
             raise InputError("the seed of a worn body or of noise cannot be negative")
-        self.body = robot if worn is None else wear.worn(robot, worn)
+        self.body = body if worn is None else wear.worn(robot, worn)
         self.is_homed = start is None
         posture = robot.home if start is None else _within_stops(robot, start)
         self.actuators = holding(self.body, posture, robot if self.is_homed else None)

@@ -4,6 +4,7 @@ import numpy as np
 
 from myoloop.body.coordinates import Coordinates
 from myoloop.jit import Floats, Ints, Records, inner_kernel, records
+from myoloop.sparse import span
 
 HIGHEST_ORDER = 4
 
@@ -55,14 +56,14 @@ def ripple_paths(
         scaled = (posture[joint] - scales[0, joint]) * scales[1, joint]
         u, slope = min(max(scaled, -1.0), 1.0), scales[1, joint] * (abs(scaled) < 1.0)
         basis[joint, 0, 0], basis[joint, 1, 0], basis[joint, 1, 1] = 1.0, u, slope
-        for order in range(2, HIGHEST_ORDER + 1):
-            last, last_slope = basis[joint, order - 1, 0], basis[joint, order - 1, 1]
-            basis[joint, order, 0] = 2.0 * u * last - basis[joint, order - 2, 0]
-            basis[joint, order, 1] = 2.0 * (slope * last + u * last_slope) - basis[joint, order - 2, 1]
+        for n in range(2, HIGHEST_ORDER + 1):
+            last, last_slope = basis[joint, n - 1, 0], basis[joint, n - 1, 1]
+            basis[joint, n, 0] = 2.0 * u * last - basis[joint, n - 2, 0]
+            basis[joint, n, 1] = 2.0 * (slope * last + u * last_slope) - basis[joint, n - 2, 1]
     for index, muscle in enumerate(muscles):
         lengths[index] += muscle.offset + muscle.gain * (lengths[index] - muscle.home)
-        for entry in range(row_start[index], row_start[index + 1]):
-            jacobian[entry] *= 1.0 + muscle.gain
+        for own_entry in span(row_start, index):
+            jacobian[own_entry] *= 1.0 + muscle.gain
     for wave in waves:
         entry, order, value = np.uint64(wave.entry), np.uint64(wave.order), wave.value
         own = np.uint64(columns[entry])

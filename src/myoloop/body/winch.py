@@ -10,6 +10,7 @@ from myoloop.settings import Settings, setting
 
 _GUIDE_SLIP = 2e-4  # m of travel over which the guides' friction turns round
 _PLAY = 1e-4  # m
+_DRAG_TIME = 0.45  # s
 
 
 def _tolerance(constant: str, default: float = 0.15) -> float:
@@ -118,7 +119,10 @@ def guide_drag(drag: float, travel: float) -> float:
 
 
 @inner_kernel
-def follow_drag(followed: float, drag: float, length: float) -> tuple[float, float]:
-    """Step that state from a measured length. Noise is no travel, so the length is followed through a little play."""
+def follow_drag(followed: float, drag: float, length: float, dt: float) -> tuple[float, float]:
+    """Step that state from a measured length. Noise is no travel, so the length is followed through a little play.
+
+    A spool that holds still trembles, which works the friction off.
+    """
     now = min(max(followed, length - _PLAY), length + _PLAY)
-    return now, guide_drag(drag, now - followed)
+    return now, guide_drag(drag * _DRAG_TIME / (_DRAG_TIME + dt), now - followed)

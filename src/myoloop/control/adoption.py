@@ -41,7 +41,7 @@ class Adoption(Stage):
         self.wanted, self._before = np.zeros((2, len(body.values)))
         self.status, self._wires = records(1, "progress", adopted=int), records(len(sensed), "length drag")
         self.status["progress"], self.is_in_use, self._is_easing = 1.0, False, False
-        self._follow = bind(_follow, robot.muscles, motions, self._wires, sensed)
+        self._follow = bind(_follow, robot.muscles, motions, self._wires, sensed, dt)
 
     def check(self, given: ArrayLike) -> Floats:
         """Return a copy of a schema's deviations, or refuse them."""
@@ -90,9 +90,9 @@ def _left(progress: float) -> float:
 
 
 @inner_kernel
-def _follow(muscles: Records, motions: Records, wires: Records, sensed: Records) -> None:
+def _follow(muscles: Records, motions: Records, wires: Records, sensed: Records, dt: float) -> None:
     for index, wire in enumerate(wires):
         if wire.length == 0.0:
             wire.length = motions[index].length
-        wire.length, wire.drag = follow_drag(wire.length, wire.drag, motions[index].length)
+        wire.length, wire.drag = follow_drag(wire.length, wire.drag, motions[index].length, dt)
         sensed[index].transmission = 1.0 / (1.0 + muscles[index].guide_friction * wire.drag)

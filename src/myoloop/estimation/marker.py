@@ -90,7 +90,7 @@ class MarkerCorrection(Stage):
         self._follow = bind(
             _follow, robot.muscles, muscles, sensed, layout.row_start, layout.columns, estimator.geometry.jacobian,
             estimator.geometry.posture, estimator.velocity, estimator.weights, self._wires,
-            self._history, self._past_joints, self.status, later=(float,),
+            self._history, self._past_joints, self.status, dt, later=(float,),
         )  # fmt: skip
         self._ease = bind(
             _ease, self.tuning, muscles, terms, self._values, self._learned, dt, self._applied, self._wires,
@@ -288,6 +288,7 @@ def _follow(
     history: Records,
     past_joints: Floats,
     statuses: Records,
+    dt: float,
     now: float,
 ) -> bool:
     """Track the wires, and keep a snapshot. Return whether there is learning to do."""
@@ -296,7 +297,7 @@ def _follow(
         wire, seen = wires[row], sensed[muscle]
         if wire.length == 0.0:
             wire.length = seen.length
-        length, drag = follow_drag(wire.length, wire.drag, seen.length)
+        length, drag = follow_drag(wire.length, wire.drag, seen.length, dt)
         wire.length, wire.travel, wire.stretch = length, wire.travel + abs(length - wire.length), seen.stretch
         if constants[muscle].actuator == Actuator.WINCH:
             wire.drag = drag

@@ -20,10 +20,12 @@ from myoloop.schema.path_fit import PathFit, first_covariances
 from myoloop.schema.samples import Samples
 from myoloop.schema.schema import COMMAND_STIFFNESS, Arrays, Groups, Progress, Rest, Schema
 from myoloop.schema.statics import Statics
-from myoloop.schema.weight_fit import balance, fit_weights, unloaded
+from myoloop.schema.weight_fit import Belief, WeightFit, balance
 
 _LENIENCIES = (30.0, 10.0, 3.0, 1.0, 1.0, 1.0, 1.0, 1.0)  # far from the answer, every reading looks like an outlier
 _CONVERGED = 0.01  # of the cost
+_ZERO_SIGMA = 5e-4  # m by which an encoder's zero may have moved since a schema was learned
+_SLIP_SIGMAS, _SLIP_TRAVEL = 3.0, 0.05  # the latter in rad
 
 
 class BodySchema(Schema):
@@ -66,36 +68,41 @@ class BodySchema(Schema):
     def command(
         self,
         posture: ArrayLike,
-        start: ArrayLike | None = None,
+        velocity: ArrayLike = 0.0,
         without: Sequence[str] = (),
         stiffness: float = COMMAND_STIFFNESS,
     ) -> Lengths:
-        return self._statics.command(posture, start, without, stiffness)
+        return self._statics.command(posture, velocity, without, stiffness)
 
     def simulate(self, command: Lengths) -> Rest:
         return self._statics.simulate(command)
 
     def anomaly(self, posture: ArrayLike, tensions: ArrayLike, lengths: ArrayLike, drags: ArrayLike = 0.0) -> Floats:
-        return self.surprises(self._statics.sample(posture, tensions, lengths, drags))[0]
-
-    def surprises(self, samples: Samples) -> Floats:
-        """(S, M) each length's residual, over the σ that noise and the schema's own doubt explain."""
-        fit = PathFit(self._pliant, samples)
-        fit.weigh()
-        return fit.surprises(self.covariances)
+        fit = PathFit(self._pliant, self._statics.sample(posture, tensions, lengths, drags))
+        evidence = fit.settle()
+        return (evidence.residuals / fit.sigmas(evidence, self.covariances))[0]
 
     def residuals(self, samples: Samples) -> Floats:
         """(S, M) measured less predicted lengths in m, with unmeasured angles fitted. NaN where masked or slack."""
-        fit = PathFit(self._pliant, samples)
-        fit.weigh()
-        evidence = fit.weigh()
+        evidence = PathFit(self._pliant, samples).settle()
         return np.where(evidence.weights > 0, evidence.residuals, np.nan)
 
-    def misfit(self, samples: Samples) -> float:
+    def slips(self, samples: Samples) -> Floats:
         fit = PathFit(self._pliant, samples)
-        if not fit.is_encoded:
-            fit.weigh()
-        return fit.weigh().cost
+        evidence = fit.settle()
+        residuals, sigmas, lengths = (
+            np.ma.array(table, mask=evidence.weights == 0)
+            for table in (evidence.residuals, fit.sigmas(evidence, self.covariances), samples.lengths)
+        )
+        slips = np.ma.median(residuals, axis=0)
+        scatter = np.maximum(np.ma.median(sigmas, axis=0), np.ma.median(np.abs(residuals - slips), axis=0))
+        has_moved = lengths.std(axis=0) > _SLIP_TRAVEL * self.robot.leverage  # or it may be a quirk of one posture
+        return np.ma.filled(slips * has_moved * (np.abs(slips) > _SLIP_SIGMAS * scatter), 0.0)
+
+    def misfit(self, samples: Samples) -> float:
+        """Of the lengths and the marker, and of the torques."""
+        fit = PathFit(self._pliant, samples)
+        return fit.settle().cost + balance(self._pliant, samples, fit.postures).cost
 
     def fitted(
         self,
@@ -106,7 +113,7 @@ class BodySchema(Schema):
     ) -> Self:
         """Without `groups`, each limb is one."""
         known = start or self
-        body, precisions = known._shaped(), [np.linalg.inv(covariance) for covariance in self.covariances[:-1]]
+        body, precisions = known._shaped(), list(map(_with_zero_in_doubt, self.covariances[:-1]))
         fit, last_cost = PathFit(body, samples), np.inf
         members = self._members(groups, fit.is_encoded)
         with threadpool_limits(1):  # the other cores are the robot's
@@ -121,13 +128,11 @@ class BodySchema(Schema):
                 last_cost = evidence.cost
             if not fit.is_encoded:
                 fit.weigh()
-            found = balance(body, samples, fit.postures)
-            is_used = unloaded(body, samples.times, found, known.covariances[-1])
-            weights, covariance = fit_weights(body, found, is_used, self.deviations, self.covariances[-1])
-        values[self._terms.of_skeleton] = weights
+            weights = WeightFit(body, samples, fit.postures).fitted(self._weights(), known._weights())
+        values[self._terms.of_skeleton] = weights.mean
         if progress:
             progress(1.0)
-        return type(self)(self.robot, values, [*covariances, covariance])
+        return type(self)(self.robot, values, [*covariances, weights.covariance])
 
     def arrays(self) -> Arrays:
         parts = zip([*self.robot.muscle_names, ""], self._spans(), self.covariances, strict=True)
@@ -138,7 +143,8 @@ class BodySchema(Schema):
 
     @classmethod
     def from_arrays(cls, robot: Robot, arrays: Arrays, muscles: Sequence[str]) -> Self:
-        schema, spans = cls(robot), cls(robot)._spans()
+        schema = cls(robot)
+        spans = schema._spans()
         for index, key in [(robot.muscle_names.index(name), f"muscles/{name}") for name in muscles] + [
             (-1, "skeleton")
         ]:
@@ -151,6 +157,9 @@ class BodySchema(Schema):
             schema.deviations[spans[index]] = np.clip(stored[0], -MAX_SIGMAS * sigmas, MAX_SIGMAS * sigmas)
             schema.covariances[index] = stored[1:]
         return schema
+
+    def _weights(self) -> Belief:
+        return Belief(self.deviations[self._terms.of_skeleton], self.covariances[-1])
 
     def _spans(self) -> list[slice]:
         return [*map(self._terms.of_muscle, range(len(self.robot.muscles))), self._terms.of_skeleton]
@@ -175,3 +184,10 @@ class BodySchema(Schema):
     @cached_property
     def _statics(self) -> Statics:
         return Statics(self.body)
+
+
+def _with_zero_in_doubt(covariance: Floats) -> Floats:
+    """Return the precision of a muscle's terms, of which the offset is the first."""
+    widened = covariance.copy()
+    widened[0, 0] += _ZERO_SIGMA**2
+    return np.linalg.inv(widened)

@@ -1,5 +1,6 @@
 """Online learning: round after round, a new schema is trained, and must prove itself before it is used."""
 
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from myoloop.schema.memory import thinned
@@ -46,5 +47,7 @@ class Learner(Generic[Kind]):
             verdict = Verdict(bool(ours < (1 - _LEAST_GAIN) * theirs), ours, theirs)
             if verdict.is_better:
                 self.schema = self._candidate
+            # What the old samples say of other postures still holds, from the new zero.
+            self.memory = replace(self.memory, lengths=self.memory.lengths + self._candidate.slips(recent))
         self.memory = thinned(self.schema.robot, recent if self.memory is None else self.memory + recent)
         return verdict

@@ -99,14 +99,19 @@ class PathFit:
             left[:, :-3] * self._is_valid, variances, used[:, :-3], sensitivities, absorbed[:, :-3], misses, cost
         )
 
-    def surprises(self, covariances: Sequence[Floats]) -> Floats:
-        """(S, M) each residual over its σ, with the doubt about the muscle's terms. It is 0 where masked."""
-        evidence, spans = self.weigh(), map(self._body.deviations.of_muscle, range(self._is_valid.shape[1]))
-        slopes = [evidence.sensitivities[:, span] for span in spans]
-        doubts = np.transpose(
-            [np.sum(rows @ spread * rows, axis=1) for rows, spread in zip(slopes, covariances, strict=False)]
-        )
-        return evidence.residuals / np.sqrt(evidence.variances + doubts)
+    def settle(self) -> Evidence:
+        """The same, from first guesses at the angles that may be far off."""
+        if not self.is_encoded:
+            self.weigh(leniency=10.0)
+        return self.weigh()
+
+    def sigmas(self, evidence: Evidence, covariances: Sequence[Floats]) -> Floats:
+        """(S, M) the σ of each residual, from noise and from the doubt about its muscle's terms."""
+        variances = evidence.variances.copy()
+        for muscle, column in enumerate(variances.T):
+            slopes = evidence.sensitivities[:, self._body.deviations.of_muscle(muscle)]
+            column += np.sum(slopes @ covariances[muscle] * slopes, axis=1)
+        return np.sqrt(variances)
 
     def step(
         self, evidence: Evidence, prior_mean: Floats, prior_precisions: Sequence[Floats], groups: Sequence[Ints]
@@ -144,7 +149,7 @@ class PathFit:
 
     def _pose(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         robot, geometry, count = self._body.robot, self._geometry, len(self.postures)
-        layout, site, is_seen = robot.layout, robot.end_effector, np.isfinite(self._samples.tips).all(axis=1)
+        layout, site, is_seen = robot.layout, robot.end_effector, np.isfinite(self._samples.tips[:, 0])
         paths, entries = np.zeros((count, len(robot.muscles))), np.zeros((count, len(layout.columns)))
         sensitivities, tips = np.zeros((count, len(self._row))), np.full((count, 3), np.nan)
         tip_jacobians = np.zeros((count, 3, len(robot.joints)))

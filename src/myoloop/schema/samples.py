@@ -24,7 +24,7 @@ class Samples:
     Attributes:
         times: (S,) in s.
         lengths, tensions: (S, M). The length is NaN where the muscle is masked.
-        drags: (S, M) from +1 where the wire was last reeled in to −1 where it was paid out; 0 if that is not known.
+        drags: (S, M) from +1 where the wire was last reeled in to −1 where it was paid out; 0 after a rest.
         postures: (S, N) from the encoders where `is_encoded`, and else the controller's estimate.
         velocities, accelerations: (S, N) of the joints.
         tips: (S, 3) the marker, or NaN.
@@ -83,7 +83,7 @@ def _of_stretch(recording: Recording, rows: Ints) -> Samples:
         _filtered(postures, _DIFFERENCING, 2)[chosen],
         tips,
     )
-    return samples[np.isfinite(samples.accelerations).all(axis=1)]
+    return samples[np.flatnonzero(np.isfinite(samples.accelerations).all(axis=1))]
 
 
 def _interpolated(wanted: Floats, times: Floats, table: Floats, longest_gap: float = np.inf) -> Floats:
@@ -113,6 +113,6 @@ def _drags(lengths: Floats) -> Floats:
             if np.isnan(followed) or np.isnan(lengths[row, muscle]):
                 followed, drag = lengths[row, muscle], 0.0
             else:
-                followed, drag = follow_drag(followed, drag, lengths[row, muscle])
+                followed, drag = follow_drag(followed, drag, lengths[row, muscle], 1 / RATE)
             drags[row, muscle] = drag
     return drags

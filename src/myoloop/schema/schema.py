@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from myoloop.body.robot import Robot
@@ -55,11 +56,11 @@ class Schema(ABC):
     def command(
         self,
         posture: ArrayLike,
-        start: ArrayLike | None = None,
+        velocity: ArrayLike = 0.0,
         without: Sequence[str] = (),
         stiffness: float = COMMAND_STIFFNESS,
     ) -> Lengths:
-        """The command that holds θ at the least tension, when it is reached from `start` and some muscles are lost."""
+        """The command that holds θ at the least tension, or passes it at a velocity, `without` some muscles."""
 
     @abstractmethod
     def simulate(self, command: Lengths) -> Rest:
@@ -91,6 +92,10 @@ class Schema(ABC):
     @abstractmethod
     def from_arrays(cls, robot: Robot, arrays: Arrays, muscles: Sequence[str]) -> Self:
         """Rebuild a schema that was learned on `muscles`. The robot has them all, and perhaps more, in any order."""
+
+    def slips(self, samples: Samples) -> Floats:
+        """(M,) the m by which each muscle's zero has plainly moved, as when a knot gives. Not every kind can tell."""
+        return np.zeros(len(self.robot.muscles))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.npz` file, which `load_schema` reads."""

@@ -7,23 +7,21 @@ from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
 
 from myoloop.body.robot import Actuator, JointDrive, Robot, series_stretch, tension_range
-from myoloop.body.winch import dry_friction, elastic_tension
+from myoloop.body.winch import elastic_tension
 from myoloop.control.allocation import SparseAllocator
 from myoloop.control.arbiter import Arbiter
 from myoloop.control.checks import indices, numbers, within
 from myoloop.control.inputs import Lengths
-from myoloop.control.stiffness import StiffnessSettings
 from myoloop.errors import Refused
-from myoloop.jit import Floats, Record, Records, kernel
+from myoloop.jit import Floats, Records, kernel
 from myoloop.schema.samples import Samples
 from myoloop.schema.schema import COMMAND_STIFFNESS, Rest
 from myoloop.schema.wires import wires
 from myoloop.sparse import analyse
 
-_SLIDE = 0.001  # m of travel, after which a wire's friction has turned round
+_SLIDING = 0.002  # m/s, at which a wire meets half of its friction
 _TRIES = 5  # the allocator takes no more steps at a time than a tick has room for
 _SPARE = 0.3  # of the least tension: above it, a muscle is a spring both ways
-_STICTION_LEFT = 1 / (1 + StiffnessSettings().tension_gain)  # of a gearbox's friction, under the tension loop
 
 
 class Statics:
@@ -63,8 +61,8 @@ class Statics:
                 break
         return posture
 
-    def command(self, posture: ArrayLike, start: ArrayLike | None, without: Sequence[str], stiffness: float) -> Lengths:
-        """l_ref = g(θ) − n(f) − (f_sensed − bias)/k, allowing for the friction that each wire stops against."""
+    def command(self, posture: ArrayLike, velocity: ArrayLike, without: Sequence[str], stiffness: float) -> Lengths:
+        """l_ref = g(θ) − n(f) − (f_sensed − bias)/k, allowing for the friction of each wire that slides."""
         body, geometry, is_left = self._body, self._geometry, np.ones(len(self._is_winch), bool)
         goal = numbers("the posture", posture, self._still.shape)
         within("the angle of", body.joint_names, goal, *body.joint_limits.T)
@@ -73,10 +71,10 @@ class Statics:
         if len(without):
             is_left[indices("muscle", without, self._index_of)] = False
         geometry.update(goal)
-        geometry.inverse_dynamics(self._still, self._still, self._torque)
-        jacobian = geometry.dense_jacobian()
-        travel = jacobian @ (self._still if start is None else goal - numbers("the start", start, goal.shape))
-        drags = -np.clip(travel / _SLIDE, -1, 1)
+        rates = numbers("the velocity", velocity, goal.shape)
+        geometry.inverse_dynamics(rates, self._still, self._torque)
+        speeds = geometry.dense_jacobian() @ rates
+        drags = -speeds / (np.abs(speeds) + _SLIDING)
         allocation = self._allocator
         allocation.lower[:], allocation.upper[:] = _bounds(body.muscles, geometry.lengths, drags) * is_left
         is_held = any(allocation.solve(geometry.jacobian, self._torque) for _ in range(_TRIES))
@@ -84,7 +82,7 @@ class Statics:
             raise Refused(f"the muscles cannot hold {body.joint_names[lack.argmax()]} in that posture")
         values = _references(body.muscles, geometry.lengths, allocation.tension, drags, float(stiffness))
         names = [name for name, left in zip(body.muscle_names, is_left, strict=True) if left]
-        return Lengths(names, values[is_left], stiffness=stiffness)
+        return Lengths(names, values[is_left], stiffness=stiffness, velocities=speeds[is_left])
 
     def simulate(self, command: Lengths) -> Rest:
         """With no friction: a real limb stops within its friction of this. Servos stay where the lengths put them."""
@@ -140,23 +138,12 @@ class Statics:
 
 
 @kernel
-def _held(muscle: Record, drag: float) -> tuple[float, float]:
-    """The tension that the stiffness law must ask for is a·f + b, for f at the bone. Return a and b."""
-    if muscle.actuator != Actuator.WINCH:
-        return 1.0, 0.0
-    stiction = drag * (_STICTION_LEFT if muscle.tension_sensor else 1.0)
-    sensed = 1.0 + muscle.guide_friction * drag
-    return sensed * (1.0 + stiction * muscle.gear_load_friction), stiction * dry_friction(muscle, 0.0)
-
-
-@kernel
 def _bounds(muscles: Records, paths: Floats, drags: Floats) -> Floats:
     bounds = np.zeros((2, len(muscles)))
     for index, muscle in enumerate(muscles):
         least, most = tension_range(muscle, paths[index], 0.0)
-        scale, extra = _held(muscle, drags[index])
-        bounds[0, index] = min(max(least, ((1.0 + _SPARE) * muscle.min_tension - extra) / scale), most)
-        bounds[1, index] = most
+        taut = (1.0 + _SPARE) * muscle.min_tension / (1.0 + muscle.guide_friction * drags[index])
+        bounds[0, index], bounds[1, index] = min(max(least, taut), most), most
     return bounds
 
 
@@ -164,9 +151,8 @@ def _bounds(muscles: Records, paths: Floats, drags: Floats) -> Floats:
 def _references(muscles: Records, paths: Floats, tensions: Floats, drags: Floats, stiffness: float) -> Floats:
     references = paths.copy()
     for index, muscle in enumerate(muscles):
-        scale, extra = _held(muscle, drags[index])
-        asked = scale * tensions[index] + extra
-        references[index] -= series_stretch(muscle, tensions[index]) + (asked - muscle.min_tension) / stiffness
+        sensed = tensions[index] * (1.0 + muscle.guide_friction * drags[index])
+        references[index] -= series_stretch(muscle, tensions[index]) + (sensed - muscle.min_tension) / stiffness
     return references
 
 

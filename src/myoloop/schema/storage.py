@@ -29,7 +29,8 @@ class Stored(NamedTuple):
 
 
 def write_schema(path: str | PathLike[str], robot: Robot, kind: str, arrays: Mapping[str, NDArray[Any]]) -> None:
-    postures = np.random.default_rng(0).uniform(*robot.joint_limits.T, (_PROBES, len(robot.joints)))
+    lower, upper = robot.joint_limits.T
+    postures = np.random.default_rng(0).uniform(lower, upper, (_PROBES, len(lower)))
     header = {"format": FORMAT, "kind": kind, "robot": robot.name, "postures": postures}
     names = {"joints": robot.joint_names, "muscles": robot.muscle_names}
     entries: dict[str, Any] = header | names | _marks(robot, postures)

@@ -18,6 +18,7 @@ from myoloop.schema.wires import wires
 
 _WINDOW = 1.0  # s, over which a load is looked for
 _GATE = 3.0  # σ
+_AMPLE = 8  # windows, that may overturn what was learned
 _ARM_ERROR = 0.01  # of each muscle's torque, which does not average out
 _ALIKE = 10.0  # samples in a row share their errors, and count as one
 
@@ -29,6 +30,11 @@ class Balance(NamedTuple):
     noise: Floats  # its variance that averages out; infinite where the torque is not known
     bias: Floats  # its variance that does not
     slopes: Floats  # (S, N, P) ∂τ/∂w of the skeleton's terms, under gravity
+
+    @property
+    def cost(self) -> float:
+        """Of an average torque. Past the gate it is flat, so that a load favours no schema."""
+        return float(np.minimum(self.residuals**2 / (self.noise + self.bias), _GATE**2).mean() / _GATE**2)
 
 
 def balance(body: PliantBody, samples: Samples, postures: Floats) -> Balance:
@@ -58,32 +64,60 @@ def balance(body: PliantBody, samples: Samples, postures: Floats) -> Balance:
     return Balance(torques @ to_joints - needed, noise, (_ARM_ERROR * torques) ** 2 @ to_joints + 1e-8, slopes)
 
 
-def unloaded(body: PliantBody, times: Floats, found: Balance, covariance: Floats) -> Bools:
-    """(S, N) where the torque of the joint's whole limb can, for that second, be put down to noise and to doubt."""
-    _, windows, counts = np.unique(times // _WINDOW, return_inverse=True, return_counts=True)
-    is_known = np.isfinite(found.noise)
+class Belief(NamedTuple):
+    """About the skeleton's terms."""
 
-    def mean(table: Floats) -> Floats:
-        total = np.zeros((len(counts), *table.shape[1:]))
-        np.add.at(total, windows, table)
-        return (total.T / counts).T
-
-    slopes = mean(found.slopes)
-    variance = mean(found.noise) / np.sqrt(counts)[:, None] + mean(found.bias) + np.sum(slopes @ covariance * slopes, 2)
-    limbs = joint_limbs(body.robot)
-    is_loaded = (mean(found.residuals) ** 2 > _GATE**2 * variance) @ (limbs[:, None] == limbs)
-    return ~is_loaded[windows] & is_known
+    mean: Floats
+    covariance: Floats
 
 
-def fit_weights(
-    body: PliantBody, found: Balance, is_used: Bools, prior_mean: Floats, prior_covariance: Floats
-) -> tuple[Floats, Floats]:
-    """Return the skeleton's terms and their covariance."""
-    span = body.deviations.of_skeleton
-    values, prior = body.values[span], np.linalg.inv(prior_covariance)
-    scales = (_ALIKE * (found.noise + found.bias)[is_used]) ** -0.5
-    rows = found.slopes[is_used] * scales[:, None]
-    covariance = np.linalg.inv(rows.T @ rows + prior)
-    values = values + covariance @ (rows.T @ (found.residuals[is_used] * scales) - prior @ (values - prior_mean[span]))
-    bound = MAX_SIGMAS * body.deviations.terms["sigma"][span]
-    return np.clip(values, -bound, bound), covariance
+class WeightFit:
+    """Tells the seconds in which a limb was free from those in which it bore a load, and learns from the first."""
+
+    def __init__(self, body: PliantBody, samples: Samples, postures: Floats) -> None:
+        self._found = found = balance(body, samples, postures)
+        span, limbs = body.deviations.of_skeleton, joint_limbs(body.robot)
+        self._present, self._terms, self._same_limb = (
+            body.values[span],
+            body.deviations.terms[span],
+            limbs[:, None] == limbs,
+        )
+        _, self._windows, counts = np.unique(samples.times // _WINDOW, return_inverse=True, return_counts=True)
+        sums = [np.zeros((len(counts), *table.shape[1:])) for table in found]
+        for total, table in zip(sums, found, strict=True):
+            np.add.at(total, self._windows, table)
+        residuals, noise, bias, slopes = ((total.T / counts).T for total in sums)
+        self._means = Balance(residuals, noise / np.sqrt(counts)[:, None], bias, slopes)
+
+    def fitted(self, prior: Belief, known: Belief) -> Belief:
+        """Add to `prior` the samples that agree with what is `known`.
+
+        A small load that was there from the start passes for the limb's weight. So if the other samples agree on a
+        lighter limb that is nearer the robot file, the load has been put down, and they are believed instead.
+        """
+        is_free = self.unloaded(known)
+        usual, sigmas = self._fit(prior, is_free), self._terms["sigma"]
+        other = file = Belief(0 * sigmas, np.diag(sigmas**2))
+        for _ in range(3):
+            is_used = self.unloaded(other) & ~is_free
+            other = self._fit(file, is_used)
+        is_lighter = np.sum((other.mean - usual.mean) * (self._terms["kind"] == Kind.MASS)) < 0
+        is_nearer = np.linalg.norm(other.mean / sigmas) < np.linalg.norm(usual.mean / sigmas)
+        is_ample = len(np.unique(self._windows[is_used.all(axis=1, where=np.isfinite(self._found.noise))])) >= _AMPLE
+        return other if is_lighter and is_nearer and is_ample else usual
+
+    def unloaded(self, belief: Belief) -> Bools:
+        """(S, N) where the torque of the joint's whole limb can, for that second, be put down to noise and to doubt."""
+        residuals, noise, bias, slopes = self._means
+        variance = noise + bias + np.sum(slopes @ belief.covariance * slopes, axis=2)
+        is_off = (residuals - slopes @ (belief.mean - self._present)) ** 2 > _GATE**2 * variance
+        return ~(is_off @ self._same_limb)[self._windows] & np.isfinite(self._found.noise)
+
+    def _fit(self, prior: Belief, is_used: Bools) -> Belief:
+        residuals, noise, bias, slopes = (table[is_used] for table in self._found)
+        scales, precision = (_ALIKE * (noise + bias)) ** -0.5, np.linalg.inv(prior.covariance)
+        rows = slopes * scales[:, None]
+        covariance = np.linalg.inv(rows.T @ rows + precision)
+        change = covariance @ (rows.T @ (residuals * scales) - precision @ (self._present - prior.mean))
+        bound = MAX_SIGMAS * self._terms["sigma"]
+        return Belief(np.clip(self._present + change, -bound, bound), covariance)

@@ -8,6 +8,7 @@ from myoloop.body.robot import Actuator, Robot, series_stretch
 from myoloop.body.winch import dry_friction, elastic_stiffness
 from myoloop.jit import Floats, Records, kernel
 
+_DRAG_DOUBT = 0.3  # the variance of a drag that is thought to be zero
 _NOISE_LEFT = 0.5  # of the sensors', in a smoothed sample
 
 
@@ -36,5 +37,5 @@ def _wires(muscles: Records, noise: float, sensed: Floats, drags: Floats) -> Flo
             if muscle.actuator == Actuator.WINCH:
                 out[2, sample, index] = 1.0 / elastic_stiffness(muscle, tension)
                 doubted = friction * tension + (0.0 if muscle.tension_sensor else dry_friction(muscle, tension))
-                out[3, sample, index] += doubted**2 * (1.01 - drag**2)
+                out[3, sample, index] += doubted**2 * _DRAG_DOUBT * (1.03 - drag**2)
     return out
