@@ -13,7 +13,7 @@ from myoloop.schema.recording import RATE, Recording
 
 SAMPLE_RATE = 10.0  # Hz
 _SMOOTHING, _DIFFERENCING = 9, 21  # rows
-_LONGEST_GAP = 0.045  # s between two rows that is bridged
+LONGEST_GAP = 0.045  # s between two rows that is bridged
 _LONGEST_MARKER_GAP = 0.15  # s
 
 
@@ -43,7 +43,7 @@ class Samples:
     @classmethod
     def of(cls, recording: Recording) -> "Samples":
         """Take a sample every tenth of a second, away from the recording's gaps."""
-        gaps = np.flatnonzero(np.diff(recording.times) > _LONGEST_GAP) + 1
+        gaps = np.flatnonzero(np.diff(recording.times) > LONGEST_GAP) + 1
         return cls.joined([_of_stretch(recording, rows) for rows in np.split(np.arange(len(recording.times)), gaps)])
 
     @classmethod
@@ -66,12 +66,12 @@ def _of_stretch(recording: Recording, rows: Ints) -> Samples:
     grid = np.arange(times[0], times[-1] + 1e-9, 1 / RATE) if len(times) else times
     chosen = np.arange(_DIFFERENCING // 2, len(grid) - _DIFFERENCING // 2, round(RATE / SAMPLE_RATE))
     lengths, tensions, estimates, encoders = (
-        _interpolated(grid, times, table[rows])
+        interpolated(grid, times, table[rows])
         for table in (recording.lengths, recording.tensions, recording.estimates, recording.encoders)
     )
     lengths, is_encoded = _filtered(lengths, _SMOOTHING), np.isfinite(_filtered(encoders, _DIFFERENCING))
     postures = np.where(np.isfinite(encoders), encoders, estimates)
-    tips = _interpolated(grid[chosen], recording.marker_times, recording.markers, _LONGEST_MARKER_GAP)
+    tips = interpolated(grid[chosen], recording.marker_times, recording.markers, _LONGEST_MARKER_GAP)
     samples = Samples(
         grid[chosen],
         lengths[chosen],
@@ -86,7 +86,7 @@ def _of_stretch(recording: Recording, rows: Ints) -> Samples:
     return samples[np.isfinite(samples.accelerations).all(axis=1)]
 
 
-def _interpolated(wanted: Floats, times: Floats, table: Floats, longest_gap: float = np.inf) -> Floats:
+def interpolated(wanted: Floats, times: Floats, table: Floats, longest_gap: float = np.inf) -> Floats:
     """Rows between those of a table. They are NaN outside it, and in its gaps."""
     if len(times) < 2:
         return np.full((len(wanted), table.shape[1]), np.nan)
