@@ -26,6 +26,17 @@ def require_emulation(args: argparse.Namespace, *options: str) -> None:
             raise InputError(f"--{option.replace('_', '-')} is not for real boards; add --emulate, or leave it out")
 
 
+def is_confirmed(args: argparse.Namespace) -> bool:
+    """Ask before anything moves, unless --yes was given."""
+    try:
+        if args.yes or input("Type yes to begin: ").strip().lower() == "yes":
+            return True
+    except EOFError:
+        print("\nThere is no answer. A script says yes with --yes.")
+    print("Nothing has moved.")
+    return False
+
+
 def open_boards(robot: Robot, args: argparse.Namespace, is_bring_up: bool = False) -> "Hardware":
     # Imported here, since the other commands work without the `boards` extra.
     from myoloop.backends.boards.emulators.rehearsal import EmulatedHardware

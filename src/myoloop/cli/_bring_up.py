@@ -22,7 +22,7 @@ from myoloop.backends.boards.hardware_file import Wiring, read_buses
 from myoloop.backends.boards.identify import Verdict, check_motor, main_action, match_muscles, responses
 from myoloop.backends.boards.scan import scan
 from myoloop.body.robot import Robot
-from myoloop.cli._boards import open_boards
+from myoloop.cli._boards import is_confirmed, open_boards
 from myoloop.errors import InputError, unknown
 from myoloop.interrupts import noted_interrupts
 from myoloop.jit import Floats
@@ -163,13 +163,7 @@ def _bench(robot: Robot, args: argparse.Namespace) -> Iterator[Bench]:
 def _is_agreed(robot: Robot, args: argparse.Namespace, plan: str) -> bool:
     tension = gentle_tensions(Wiring(robot, args.hardware).robot).max()  # a bad file is refused before the question
     print("This is a rehearsal. " * args.emulate + f"{plan}, at {1000 * SPEED:g} mm/s and up to about {tension:g} N.")
-    try:
-        if args.yes or input("Type yes to begin: ").strip().lower() == "yes":
-            return True
-    except EOFError:
-        print("\nThere is no answer. A script says yes with --yes.")
-    print("Nothing has moved.")
-    return False
+    return is_confirmed(args)
 
 
 def _posture(robot: Robot, given: list[str]) -> Floats:

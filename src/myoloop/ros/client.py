@@ -31,13 +31,13 @@ _GLOBAL_TOPICS = ("/clock", "/diagnostics", "/tf", "/tf_static")
 
 
 class Client:
-    """Talks to the graph of one process. Every wait ends in an error if that process ends, or after `timeout` s.
+    """Talks to a graph. Every wait ends in an error if the graph's `process` ends, or after `timeout` s.
 
     Attributes:
         statuses: the newest diagnostics, by subject.
     """
 
-    def __init__(self, node: Node, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, node: Node, process: subprocess.Popen[bytes] | None = None) -> None:
         self.node, self.process = node, process
         self.statuses: dict[str, DiagnosticStatus] = {}
         self._executor = SingleThreadedExecutor(context=node.context)
@@ -54,7 +54,7 @@ class Client:
     def wait_for(self, what: str, condition: Callable[[], object], timeout: float = 60.0) -> None:
         deadline = time.monotonic() + timeout
         while not condition():
-            if self.process.poll() is not None:
+            if self.process and self.process.poll() is not None:
                 raise MyoloopError(f"the graph ended with status {self.process.returncode}, before {what}")
             if time.monotonic() > deadline:
                 raise MyoloopError(f"waited {timeout:g} s in vain for {what}")
