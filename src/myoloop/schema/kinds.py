@@ -9,14 +9,24 @@ from myoloop.schema.schema import Schema
 from myoloop.schema.storage import read_schema
 
 # Imported when asked for, since the networks need torch.
-KINDS = {"body": "body_schema:BodySchema"}
+KINDS = {
+    "body": "body_schema:BodySchema",
+    "autoencoder": "autoencoder:Autoencoder",
+    "angles": "direct_maps:AngleMap",
+    "angles_tensions": "direct_maps:AngleTensionMap",
+}
 
 
 def schema_kind(name: str) -> type[Schema]:
     if name not in KINDS:
         raise InputError(unknown("kind of schema", name, KINDS))
     module, _, kind = KINDS[name].partition(":")
-    return getattr(importlib.import_module(f"myoloop.schema.{module}"), kind)
+    try:
+        return getattr(importlib.import_module(f"myoloop.schema.{module}"), kind)
+    except ModuleNotFoundError as missing:
+        if missing.name != "torch":
+            raise
+        raise InputError(f'a schema of kind `{name}` needs torch: pip install ".[learn]"') from None
 
 
 def load_schema(path: str | PathLike[str], robot: Robot) -> Schema:
