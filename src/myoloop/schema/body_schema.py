@@ -91,13 +91,15 @@ class BodySchema(Schema):
         fit = PathFit(self._pliant, samples)
         evidence = fit.settle()
         residuals, sigmas, lengths = (
-            np.ma.array(table, mask=evidence.weights == 0)
+            np.where((evidence.weights > 0) | ~evidence.weights.any(axis=0), np.nan_to_num(table), np.nan)
             for table in (evidence.residuals, fit.sigmas(evidence, self.covariances), samples.lengths)
         )
-        slips = np.ma.median(residuals, axis=0)
-        scatter = np.maximum(np.ma.median(sigmas, axis=0), np.ma.median(np.abs(residuals - slips), axis=0))
-        has_moved = lengths.std(axis=0) > _SLIP_TRAVEL * self.robot.leverage  # or it may be a quirk of one posture
-        return np.ma.filled(slips * has_moved * (np.abs(slips) > _SLIP_SIGMAS * scatter), 0.0)
+        slips = np.nanmedian(residuals, axis=0)
+        scatter = np.maximum(np.nanmedian(sigmas, axis=0), np.nanmedian(np.abs(residuals - slips), axis=0))
+        has_moved = (
+            np.nanstd(lengths, axis=0) > _SLIP_TRAVEL * self.robot.leverage
+        )  # or it may be a quirk of one posture
+        return slips * has_moved * (np.abs(slips) > _SLIP_SIGMAS * scatter)
 
     def misfit(self, samples: Samples) -> float:
         """Of the lengths and the marker, and of the torques."""
@@ -190,4 +192,4 @@ def _with_zero_in_doubt(covariance: Floats) -> Floats:
     """Return the precision of a muscle's terms, of which the offset is the first."""
     widened = covariance.copy()
     widened[0, 0] += _ZERO_SIGMA**2
-    return np.linalg.inv(widened)
+    return np.asarray(np.linalg.inv(widened), float)
