@@ -1,7 +1,7 @@
 """Adding an elbow flexor to a worn arm that has learned its body.
 
 The arm learns for 150 s, makes some random moves and a heavy lift, and saves its schema. A brachioradialis, as worn as
-the rest, is then added to the same body and to the robot file. It loads that schema, learns for 60 s, and does the same.
+the rest, is then added to the same body and to its file. It loads that schema, learns for 60 s, and does the same.
 """
 
 import copy
@@ -14,6 +14,7 @@ from _schema_trials import body_seeds, learn_online, with_encoders
 
 import myoloop
 from myoloop.body.wear import worn
+from myoloop.schema import BodySchema, Learner, load_schema
 
 LOAD, LIFT_TIME = 3.0, 2.0  # kg in the hand, and s
 BRACHIORADIALIS = """
@@ -44,7 +45,7 @@ def without_the_last_muscle(body, robot):
 def work(schema, seconds, body, seed):
     """Learn, move and lift. Return the schema, the tracking error in degrees, and the lift's tensions."""
     robot = schema.robot
-    loop, learner = myoloop.Loop(myoloop.MujocoSimulator(robot, worn=body, noise=seed)), myoloop.Learner(schema)
+    loop, learner = myoloop.Loop(myoloop.MujocoSimulator(robot, worn=body, noise=seed)), Learner(schema)
     loop.send(schema.adoption())
     if seconds:
         learn_online(loop, learner, seconds)
@@ -55,10 +56,8 @@ def work(schema, seconds, body, seed):
         errors.append((run := record(loop, 2.5)).joints - run.wanted)
     move(loop, robot.home, 2.0)
     loop.run(2.5)
-    for _ in range(10):  # handed over, not dropped
-        loop.backend.attach_payload(LOAD / 10)
-        loop.run(0.1)
-    loop.run(1.0)
+    loop.backend.attach_payload(LOAD)
+    loop.run(2.0)
     loop.send(myoloop.JointTrajectory.to({"elbow": 2.0}, LIFT_TIME))
     return learner.schema, rms_deg(errors), record(loop, LIFT_TIME + 1.0, every=0.01).tensions
 
@@ -70,9 +69,9 @@ def trials(seed):
         arm, stronger = with_encoders(plain), with_encoders(strengthened(plain, Path(folder)))
         for body_seed in body_seeds(seed):
             body = worn(stronger, body_seed)
-            schema, error, tensions = work(myoloop.BodySchema(arm), 150, without_the_last_muscle(body, arm), body_seed)
+            schema, error, tensions = work(BodySchema(arm), 150, without_the_last_muscle(body, arm), body_seed)
             schema.save(file)
-            _, new_error, new_tensions = work(myoloop.load_schema(file, stronger), 60, body, body_seed)
+            _, new_error, new_tensions = work(load_schema(file, stronger), 60, body, body_seed)
             rows.append((tensions.max(), new_tensions.max(), error, new_error))
             print(rows[-1], tensions.max(0).round(), new_tensions.max(0).round())
     peak, new_peak, error, new_error = np.mean(rows, axis=0)

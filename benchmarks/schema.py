@@ -13,6 +13,8 @@ from _schema_trials import body_seeds, command_errors, learn_online, misbuilt, w
 from matplotlib.figure import Figure
 
 import myoloop
+from myoloop.learning.babbling import Babbler
+from myoloop.schema import BodySchema, Learner
 from myoloop.schema.autoencoder import Autoencoder
 
 POSTURES, CORNER = 10, 0.15  # the corner's share of each joint's range
@@ -29,7 +31,7 @@ TARGETS = {
 
 def follow(schema, rounds):
     """Let another kind of schema learn from the same recordings."""
-    learner = myoloop.Learner(schema)
+    learner = Learner(schema)
     for recording, _ in rounds:
         learner.learn(recording)
     return learner
@@ -39,7 +41,7 @@ def corner_babbler(robot, random):
     lower, upper = robot.joint_limits.T
     low = lower + random.integers(2, size=len(lower)) * (1 - CORNER) * (upper - lower)
     ranges = zip(low, np.minimum(low + CORNER * (upper - lower), upper), strict=True)
-    return myoloop.Babbler(robot, ranges=dict(zip(robot.joint_names, ranges, strict=True)))
+    return Babbler(robot, ranges=dict(zip(robot.joint_names, ranges, strict=True)))
 
 
 def command_seconds(schemas, goals):
@@ -60,7 +62,7 @@ def with_encoders_trial(robot, network, seed, goals):
     def error(schema):
         return command_errors(schema, goals, worn=seed).joints
 
-    loop, ours = myoloop.Loop(myoloop.MujocoSimulator(robot, worn=seed)), myoloop.Learner(myoloop.BodySchema(robot))
+    loop, ours = myoloop.Loop(myoloop.MujocoSimulator(robot, worn=seed)), Learner(BodySchema(robot))
     scores = {"before": error(ours.schema), "autoencoder_before": error(network)}
     rounds = learn_online(loop, ours, 150)
     theirs = follow(network, rounds)
@@ -73,14 +75,14 @@ def with_encoders_trial(robot, network, seed, goals):
 
 
 def marker_trial(robot, network, seed, goals):
-    ours = myoloop.Learner(first := myoloop.BodySchema(robot))
+    ours = Learner(first := BodySchema(robot))
     rounds = learn_online(myoloop.Loop(myoloop.MujocoSimulator(robot, worn=seed)), ours, 300, marker=True)
     schemas = {"before": first, "after": ours.schema, "autoencoder_after": follow(network, rounds).schema}
     return {f"hand_{name}": command_errors(schema, goals, worn=seed).hand for name, schema in schemas.items()}
 
 
 def misbuilt_trial(robot, seed, goals):
-    body, ours = {"worn": misbuilt(robot, seed), "noise": seed}, myoloop.Learner(first := myoloop.BodySchema(robot))
+    body, ours = {"worn": misbuilt(robot, seed), "noise": seed}, Learner(first := BodySchema(robot))
     learn_online(myoloop.Loop(myoloop.MujocoSimulator(robot, **body)), ours, 150)
     schemas = {"misbuilt_before": first, "misbuilt_after": ours.schema}
     return {name: command_errors(schema, goals, **body).joints for name, schema in schemas.items()}

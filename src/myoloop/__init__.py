@@ -25,31 +25,21 @@ from myoloop.control.inputs import (
     Twitch,
 )
 from myoloop.errors import BackendError, InputError, MyoloopError, Refused
-from myoloop.learning.babbling import Babbler
-from myoloop.learning.collecting import babble
 from myoloop.loop import Loop
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation
-from myoloop.schema.body_schema import BodySchema
-from myoloop.schema.kinds import load_schema
-from myoloop.schema.learner import Learner
-from myoloop.schema.recording import Recorder
-from myoloop.schema.samples import Samples
 from myoloop.settings import setting
 
 __all__ = [
     "Activations",
     "Adopt",
-    "Babbler",
     "Backend",
     "BackendError",
-    "BodySchema",
     "Controller",
     "Currents",
     "Enable",
     "Home",
     "InputError",
     "JointTrajectory",
-    "Learner",
     "Lengths",
     "Loop",
     "Marker",
@@ -57,14 +47,12 @@ __all__ = [
     "MyoloopError",
     "Offsets",
     "Phase",
-    "Recorder",
     "Reflex",
     "ReflexSettings",
     "Refused",
     "Release",
     "Reset",
     "Robot",
-    "Samples",
     "Situation",
     "Stop",
     "TargetPoint",
@@ -72,9 +60,7 @@ __all__ = [
     "Tensions",
     "Tune",
     "Twitch",
-    "babble",
     "load_robot",
-    "load_schema",
     "open_backend",
     "setting",
 ]

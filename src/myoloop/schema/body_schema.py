@@ -95,10 +95,8 @@ class BodySchema(Schema):
             for table in (evidence.residuals, fit.sigmas(evidence, self.covariances), samples.lengths)
         )
         slips = np.nanmedian(residuals, axis=0)
-        scatter = np.maximum(np.nanmedian(sigmas, axis=0), np.nanmedian(np.abs(residuals - slips), axis=0))
-        has_moved = (
-            np.nanstd(lengths, axis=0) > _SLIP_TRAVEL * self.robot.leverage
-        )  # or it may be a quirk of one posture
+        scatter = np.nanmedian([sigmas, np.abs(residuals - slips)], axis=1).max(axis=0)
+        has_moved = np.nanstd(lengths, axis=0) > _SLIP_TRAVEL * self.robot.leverage  # or it may be one posture's quirk
         return slips * has_moved * (np.abs(slips) > _SLIP_SIGMAS * scatter)
 
     def misfit(self, samples: Samples) -> float:
