@@ -1,5 +1,6 @@
 """Automatic grouping: cutting the graph of muscles where its links are weak (Kawaharazuka et al., III-C)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from myoloop.schema.samples import Samples
 from myoloop.schema.schema import Groups
 
 _RESOLUTION = 0.8  # γ. Below 1 it favours a few large groups, as the paper advises.
+_FINER = 1.3
 
 
 def automatic_groups(robot: Robot, samples: Samples | None = None, count: int | None = None) -> Groups:
@@ -31,7 +33,14 @@ def cut(robot: Robot, links: Floats, count: int | None = None) -> Groups:
         raise InputError(f"the count of groups must be from 1 to the {muscles} muscles of {robot.name}, not {count}")
     # With a trace of a link everywhere, parts that share nothing are merged smallest first.
     graph = networkx().from_numpy_array(links + 1e-15 * (1 - np.eye(muscles)))
-    parts = networkx().community.greedy_modularity_communities(graph, "weight", _RESOLUTION, count or 1, count)
+    merged = partial(networkx().community.greedy_modularity_communities, graph, "weight")
+    resolution, parts = _RESOLUTION, merged(_RESOLUTION)
+    if count is not None:
+        # Merging that is merely halted leaves single muscles behind. At a finer resolution it ends by itself.
+        while len(parts) < count:
+            resolution *= _FINER
+            parts = merged(resolution)
+        parts = merged(resolution, cutoff=count, best_n=count)
     ordered = enumerate(sorted(map(sorted, parts)), start=1)
     return {f"group_{number}": [robot.muscle_names[muscle] for muscle in part] for number, part in ordered}
 
