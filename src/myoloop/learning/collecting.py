@@ -37,7 +37,9 @@ def babble(
         raise InputError("a marker can be simulated only on a simulator, and for a robot with an `end_effector`")
     if not round_time > 0:
         raise InputError(f"round_time must be positive, not {round_time}")
-    babbler, can_wait = babbler or Babbler(loop.robot), loop.backend.starts_enabled
+    if not (can_wait := loop.backend.starts_enabled) and babbler is None:
+        raise InputError("boards cannot wait for a Babbler to be made; make one before you enable them, and pass it")
+    babbler = babbler or Babbler(loop.robot)
     loop.find_posture()
     subject, failure = _RecordedLoop(loop, marker), None
     round_ends = subject.time + round_time if can_wait else math.inf
@@ -50,7 +52,7 @@ def babble(
             if subject.time >= round_ends:
                 round_ends += round_time
                 yield subject.recorder.take()
-    except MyoloopError as error:
+    except Exception as error:
         failure = error
     try:
         if not can_wait:

@@ -1,0 +1,55 @@
+"""One self-contained HTML page of text, tables and plots. Whatever it is given stays text."""
+
+import io
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from myoloop.files import replacing
+
+_OPENING = '<!DOCTYPE html>\n<meta charset="utf-8"><meta name="generator" content="myoloop">\n'
+_STYLE = """\
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 60em; margin: 2em auto; padding: 0 1em }
+table { border-collapse: collapse } svg { max-width: 100%; height: auto }
+th, td { padding: 0.2em 1em 0.2em 0; text-align: right; border-bottom: 1px solid #ddd } tr :first-child { text-align: left }"""
+
+
+class Page:
+    def __init__(self, title: str) -> None:
+        self._parts = [_OPENING, f"<style>{_STYLE}</style>", _tagged("title", title), _tagged("h1", title)]
+
+    def heading(self, text: str) -> None:
+        self._parts.append(_tagged("h2", text))
+
+    def paragraph(self, text: str) -> None:
+        self._parts.append(_tagged("p", text))
+
+    def bullets(self, items: Iterable[str]) -> None:
+        self._parts.append(f"<ul>{_tagged('li', *items)}</ul>")
+
+    def table(self, titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        lines = [_tagged("th", *titles), *(_tagged("td", *row) for row in rows)]
+        self._parts.append(f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>")
+
+    def plot(self, figure: Figure) -> None:
+        drawing = io.StringIO()
+        with matplotlib.rc_context({"svg.fonttype": "none"}):  # so that names can be searched for
+            figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        self._parts.append("<svg" + drawing.getvalue().partition("<svg")[2])
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as draft:
+            draft.write_text("\n".join(self._parts), "utf-8", "replace")
+
+
+def is_page(path: Path) -> bool:
+    """Whether myoloop wrote that file."""
+    with path.open("rb") as file:
+        return file.read(len(_OPENING)) == _OPENING.encode()
+
+
+def _tagged(tag: str, *texts: str) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)

@@ -1,0 +1,58 @@
+"""Training a schema on whole recordings, and judging it on a part that it never saw."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from myoloop.errors import InputError
+from myoloop.schema.learner import Verdict
+from myoloop.schema.memory import thinned
+from myoloop.schema.recording import Recording
+from myoloop.schema.samples import SAMPLE_RATE, Samples
+from myoloop.schema.schema import Groups, Progress, Schema
+
+_FOLDS = 5  # one block in so many is held out
+_BLOCK = round(4 * SAMPLE_RATE)  # samples: a few moves, since a sample's neighbours would give it away
+_FEWEST_SAMPLES = round(5 * SAMPLE_RATE)
+_BETWEEN_CLOCKS = 10.0  # s
+
+
+class Training(NamedTuple):
+    before: Schema
+    after: Schema
+    trained_on: Samples
+    held_out: Samples
+    verdict: Verdict
+
+
+def train(
+    schema: Schema, recordings: Sequence[Recording], groups: Groups | None = None, progress: Progress | None = None
+) -> Training:
+    """The recordings come oldest first, each on a clock of its own."""
+    samples = _on_one_clock(recordings)
+    samples = samples[np.isfinite(samples.lengths).any(axis=1)]
+    if len(samples) < _FEWEST_SAMPLES:
+        raise InputError(
+            f"there is too little to learn from: {len(samples) / SAMPLE_RATE:g} s in which lengths and angles are "
+            f"known, where {_FEWEST_SAMPLES / SAMPLE_RATE:g} s are the least"
+        )
+    blocks = np.arange(len(samples)) // min(_BLOCK, len(samples) // _FOLDS)
+    is_held_out = blocks % _FOLDS == _FOLDS // 2
+    trained_on, held_out = (thinned(schema.robot, samples[part]) for part in (~is_held_out, is_held_out))
+    if len(trained_on) < _FEWEST_SAMPLES / 2:
+        raise InputError("there is too little to learn from: the robot hardly moves")
+    learned = schema.fitted(trained_on, None, groups, progress)
+    ours, theirs = learned.misfit(held_out), schema.misfit(held_out)
+    return Training(schema, learned, trained_on, held_out, Verdict(bool(ours < theirs), ours, theirs))
+
+
+def _on_one_clock(recordings: Sequence[Recording]) -> Samples:
+    """Loads are looked for second by second, so two recordings must not share one."""
+    parts, start = [], 0.0
+    for recording in recordings:
+        samples = Samples.of(recording)
+        parts.append(replace(samples, times=samples.times - samples.times[:1] + start))
+        start += recording.duration + _BETWEEN_CLOCKS
+    return Samples.joined(parts)
