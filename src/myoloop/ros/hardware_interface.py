@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 from typing import Protocol, runtime_checkable
 
 from geometry_msgs.msg import PointStamped
@@ -68,6 +69,8 @@ class HardwareInterface(StageNode):
         self.add_publisher(String, "robot_description", qos.LATCHED).publish(String(data=self._description))
         self._add_muscle_readings()
         self._add_markers()
+        if self.robot.joints["encoder"].any():
+            self._add_encoders()
         if "tip" in self.runtime.loop.readings.channels:
             self._add_tip()
         if isinstance(simulator := self.runtime.loop.backend, Truthful):
@@ -106,6 +109,11 @@ class HardwareInterface(StageNode):
         """Publish views of the stages' arrays, which every tick overwrites, as the fields of a `JointState`."""
         message = StateMessage(self.robot.muscle_names, *views)
         self.add_state(JointState, topic, lambda: message.filled(self.controller.time, *views.values()), rate)
+
+    def _add_encoders(self) -> None:
+        is_fitted, angles = self.robot.joints["encoder"], self.controller.senses.joints["position"]
+        message = StateMessage(list(compress(self.robot.joint_names, is_fitted)), "position")
+        self.add_state(JointState, "joint_encoders", lambda: message.filled(self.controller.time, angles[is_fitted]))
 
     def _add_markers(self) -> None:
         publisher = self.add_publisher(MarkerArray, "muscle_markers")
