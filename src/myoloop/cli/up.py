@@ -31,7 +31,7 @@ from myoloop.reflexes.reflex import Reflex
 
 _HIGHEST_PRIORITY = 99
 _SIMULATOR_RATE = 1000.0  # Hz
-_BOARDS = ("hardware", "emulated")
+BOARDS = ("hardware", "emulated")
 
 
 def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,24 +68,24 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--priority must be from 0 to {_HIGHEST_PRIORITY}, not {args.priority}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that one during start-up also closes the backend
     reflexes, robot = [_reflex(name) for name in args.reflex], load_robot(args.robot)
-    named = _named_backend(args)
+    named = named_backend(args)
     backend, reason = (named, None) if named else default_backend(robot)
     for note in filter(None, [*robot.import_notes, reason]):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Starting {robot.name} on {backend}. The first run compiles its kernels, and is slow.", file=sys.stderr)
 
     pace = Pace.LOCKSTEP if args.lockstep else Pace.FAST if args.fast else Pace.REAL_TIME
-    with open_boards(robot, args) if backend in _BOARDS else _open(backend, robot, args) as opened:
+    with open_boards(robot, args) if backend in BOARDS else open_simulator(backend, robot, args) as opened:
         loop = Loop(opened, reflexes=reflexes)
         run_graph(loop, pace, args.duration, args.namespace, args.priority, ["--ros-args", *args.ros_args])
     return 0
 
 
-def _named_backend(args: argparse.Namespace) -> str | None:
+def named_backend(args: argparse.Namespace) -> str | None:
     """Return the backend that the options ask for, if any. Refuse options that do not go with it."""
-    if args.hardware is None and not args.emulate and args.backend not in _BOARDS:
+    if args.hardware is None and not args.emulate and args.backend not in BOARDS:
         return args.backend
-    if args.backend not in (None, *_BOARDS):
+    if args.backend not in (None, *BOARDS):
         raise InputError(f"--hardware and --emulate go with --backend hardware, not {args.backend}")
     if not args.hardware:
         raise InputError("motor boards need --hardware FILE, which says which board drives each muscle")
@@ -96,7 +96,7 @@ def _named_backend(args: argparse.Namespace) -> str | None:
     return "emulated" if args.emulate else "hardware"
 
 
-def _open(backend: str, robot: Robot, args: argparse.Namespace) -> Backend:
+def open_simulator(backend: str, robot: Robot, args: argparse.Namespace) -> Backend:
     # Only options that were given are passed on, since a backend that is no simulator has none of them.
     options: dict[str, Any] = ({"gui": True} if args.gui else {}) | ({} if args.worn is None else {"worn": args.worn})
     if args.unhomed is not None:
