@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from myoloop.cli import babble, check, demo, fit_thermal, hardware, learn, up
 from myoloop.errors import MyoloopError
 
-_COMMANDS = {"demo": demo, "up": up, "check": check, "hardware": hardware, "babble": babble, "learn": learn, "fit-thermal": fit_thermal}
+_COMMANDS = {
+    "demo": demo,
+    "up": up,
+    "check": check,
+    "hardware": hardware,
+    "babble": babble,
+    "learn": learn,
+    "fit-thermal": fit_thermal,
+}
 _ERROR, _INTERRUPTED = 2, 130
 
 

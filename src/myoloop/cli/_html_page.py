@@ -14,7 +14,8 @@ _OPENING = '<!DOCTYPE html>\n<meta charset="utf-8"><meta name="generator" conten
 _STYLE = """\
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 60em; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse } svg { max-width: 100%; height: auto }
-th, td { padding: 0.2em 1em 0.2em 0; text-align: right; border-bottom: 1px solid #ddd } tr :first-child { text-align: left }"""
+th, td { padding: 0.2em 1em 0.2em 0; text-align: right; border-bottom: 1px solid #ddd }
+tr :first-child { text-align: left }"""
 
 
 class Page:

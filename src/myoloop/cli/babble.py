@@ -93,7 +93,9 @@ def run(args: argparse.Namespace) -> int:
     return 1 if failure else _INTERRUPTED if interrupts else 0
 
 
-def _of_simulator(babbler: Babbler, args: argparse.Namespace, interrupts: list[str]) -> Generator[Recording, None, None]:
+def _of_simulator(
+    babbler: Babbler, args: argparse.Namespace, interrupts: list[str]
+) -> Generator[Recording, None, None]:
     with up.open_simulator(args.backend or default_backend(babbler.robot)[0], babbler.robot, args) as simulator:
         loop = Loop(simulator)
         try:

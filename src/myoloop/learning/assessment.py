@@ -86,7 +86,9 @@ class Assessment:
         if self.mechanics:
             first, learned = _mechanics(BodySchema(robot), samples), self.mechanics[1]
             is_vague = is_used & (learned.friction_doubt > _MOST_DOUBT * first.friction_doubt)
-            yield from _naming("The friction of {} is uncertain: it shows in moves both ways, under load", muscles, is_vague)
+            yield from _naming(
+                "The friction of {} is uncertain: it shows in moves both ways, under load", muscles, is_vague
+            )
             is_vague = is_used & (learned.stretch_doubt > _MOST_DOUBT * first.stretch_doubt)
             yield from _naming("The elasticity of {} is uncertain: it shows when tension varies", muscles, is_vague)
 

@@ -69,9 +69,9 @@ class BagWriter:
         )
         for row, time in enumerate(recording.times.tolist()):
             yield stamped(time, MUSCLES, "", robot.muscle_names, lengths[row], empty, tensions[row])
-            yield stamped(time, ESTIMATES, "", robot.joint_names, estimates[row], empty, empty)
-            if encoded:
-                yield stamped(time, ENCODERS, "", encoded, encoders[row], empty, empty)
+            for topic, names, angles in ((ESTIMATES, robot.joint_names, estimates), (ENCODERS, encoded, encoders)):
+                if np.isfinite(angles[row]).any():
+                    yield stamped(time, topic, "", names, angles[row], empty, empty)
         for time, position in zip(recording.marker_times.tolist(), recording.markers.tolist(), strict=True):
             yield stamped(time, POINT, robot.base_frame, types["geometry_msgs/msg/Point"](*position))
 
