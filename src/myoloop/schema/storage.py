@@ -1,5 +1,6 @@
 """Schema files: NumPy archives of plain arrays, which know the robot that they were learned on."""
 
+import hashlib
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -57,6 +58,14 @@ def read_schema(path: str | PathLike[str], robot: Robot) -> Stored:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, IndexError) as error:
         raise InputError(f"{path}: not a body schema, or a damaged one ({type(error).__name__}: {error})") from None
+
+
+def fingerprint(robot: Robot) -> str:
+    """A short text, which two robots share only if they are built alike and list their parts in one order."""
+    digest = hashlib.sha256(repr((robot.joint_names, robot.muscle_names)).encode())
+    for mark in _marks(robot, np.linspace(robot.joint_limits[:, 0], robot.joint_limits[:, 1], _PROBES)).values():
+        digest.update((mark.round(6) + 0.0).tobytes())  # which also makes −0 into 0
+    return digest.hexdigest()[:16]
 
 
 def _marks(robot: Robot, postures: Floats) -> dict[str, Floats]:
