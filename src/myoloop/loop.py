@@ -24,14 +24,16 @@ class Loop:
         search: finds the posture of a robot that is not homed. A simulator begins that by itself.
     """
 
-    def __init__(self, backend: Backend, reflexes: Sequence[type[Reflex]] = ()) -> None:
-        """`reflexes` are the user's own."""
+    def __init__(self, backend: Backend, reflexes: Sequence[type[Reflex]] = (), schema: Adopt | None = None) -> None:
+        """`reflexes` are the user's own. A `schema` is in full effect before the motors are enabled."""
         self.backend, self.robot = backend, backend.robot
         self.readings = backend.read()
         try:
             self.controller = Controller(backend.robot, backend.dt, reflexes, backend.is_homed)
             self.search = PostureSearch(self.controller)
             self._rehearse(reflexes)
+            if schema:
+                self.controller.submit(schema)
         except BaseException:
             backend.stop()
             raise
