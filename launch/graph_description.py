@@ -13,6 +13,9 @@ PACKAGE = "myoloop_bringup"
 SHARED_OPTIONS = {
     "duration": "End after this many seconds on the robot's clock; by default, at Ctrl-C",
     "priority": "The loop's real-time priority, or 0 for none; by default 40",
+    "schema": "A saved body schema to work with",
+    "learn": "Run a learner, which resumes from and saves to this file",
+    "groups": "With `learn`, a file of the groups in which the muscles are learned",
 }
 
 # By default a process is killed 10 s after Ctrl-C, which could drop the limb. Lowering is given at most 120 s.

@@ -7,6 +7,11 @@ It runs until Ctrl-C, then lowers the limb and switches the motors off. ROS's ow
 On motor boards, nothing moves until the `enable` service is called:
 
     myoloop up arm --backend hardware --hardware arm_boards.yaml
+
+To learn the body while it works, and to use what was learned:
+
+    myoloop up arm --learn arm.npz
+    myoloop up arm --schema arm.npz
 """
 
 import argparse
@@ -15,6 +20,7 @@ import math
 import pkgutil
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +29,8 @@ from myoloop.backends import Backend, default_backend, open_backend
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.cli._boards import BOARD_RATE, add_board_arguments, open_boards, require_emulation
+from myoloop.cli.learner import add_groups_argument, body_schema, learning_from
+from myoloop.control.inputs import Adopt
 from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.loop import Loop
@@ -50,6 +58,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_simulation_arguments(parser)
     add("--unhomed", type=int, metavar="SEED", help="start the simulator in a random posture, which it must find")
     add("--reflex", action="append", default=[], metavar="MODULE:CLASS", help="add a reflex of your own; repeatable")
+    schema = parser.add_mutually_exclusive_group()
+    schema.add_argument("--schema", type=Path, metavar="FILE", help="work with a saved body schema")
+    schema.add_argument(
+        "--learn", type=Path, metavar="FILE", help="run a learner, which resumes from and saves to FILE"
+    )
+    add_groups_argument(parser)
     add("--duration", type=float, default=math.inf, metavar="S", help="end after this long on the robot's clock")
     add("--rate", type=float, metavar="HZ", help=f"of the loop (default: {_SIMULATOR_RATE:g}; boards: {BOARD_RATE:g})")
     add("--namespace", default="", help="of the nodes, topics and services")
@@ -68,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--priority must be from 0 to {_HIGHEST_PRIORITY}, not {args.priority}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that one during start-up also closes the backend
     reflexes, robot = [_reflex(name) for name in args.reflex], load_robot(args.robot)
-    named = _named_backend(args)
+    named, (schema, learner) = _named_backend(args), _schema_and_learner(robot, args)
     backend, reason = (named, None) if named else default_backend(robot)
     for note in filter(None, [*robot.import_notes, reason]):
         print(f"Note: {note}", file=sys.stderr)
@@ -76,9 +90,23 @@ def run(args: argparse.Namespace) -> int:
 
     pace = Pace.LOCKSTEP if args.lockstep else Pace.FAST if args.fast else Pace.REAL_TIME
     with open_boards(robot, args) if backend in _BOARDS else _open(backend, robot, args) as opened:
-        loop = Loop(opened, reflexes=reflexes)
-        run_graph(loop, pace, args.duration, args.namespace, args.priority, ["--ros-args", *args.ros_args])
+        loop = Loop(opened, reflexes, schema)
+        run_graph(loop, pace, args.duration, args.namespace, args.priority, ["--ros-args", *args.ros_args], learner)
     return 0
+
+
+def _schema_and_learner(robot: Robot, args: argparse.Namespace) -> tuple[Adopt | None, list[str]]:
+    """Return the schema to start with, and the learner's arguments. Their files are checked before anything moves."""
+    if args.learn is None:
+        if args.groups:
+            raise InputError("--groups goes with --learn")
+        return args.schema and body_schema(args.schema, robot).adoption(), []
+    saved, _ = learning_from(args.learn, args.groups, robot)
+    return saved and saved.adoption(), [
+        args.robot,
+        f"--schema={args.learn}",
+        *[f"--groups={args.groups}"] * bool(args.groups),
+    ]
 
 
 def _named_backend(args: argparse.Namespace) -> str | None:

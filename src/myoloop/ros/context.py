@@ -5,8 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rclpy.context import Context
+from rclpy.exceptions import InvalidNamespaceException
+from rclpy.validate_namespace import validate_namespace
 
 from myoloop.errors import InputError
+
+
+def check_namespace(namespace: str) -> None:
+    try:
+        validate_namespace("/" + namespace.removeprefix("/"))
+    except InvalidNamespaceException as error:
+        raise InputError(str(error)) from None
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The `estimator` node: where the joints are, how sure that is, and the markers and homing that tell it."""
+"""The `estimator` node: where the joints are, how sure that is, and the markers, homing and schema behind it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -18,6 +18,7 @@ from myoloop.ros.commands import Translator
 from myoloop.ros.messages import PostureMessage, StateMessage
 from myoloop.ros.node import StageNode
 from myoloop.ros.runtime import Refusal, Runtime
+from myoloop.ros.schema_topics import SchemaTopics
 
 _UNCERTAINTY_RATE = 10.0  # Hz
 _QUIET_TIME = 30.0  # s after a refused marker is logged, in which no other is
@@ -30,6 +31,7 @@ class Estimator(StageNode):
     def __init__(self, runtime: Runtime, context: Context, namespace: str) -> None:
         super().__init__(runtime, context, namespace)
         self._translate = Translator(self.controller)
+        self._schema = SchemaTopics(self)
         self._refusal: Refusal | None = None
         self._quiet_until = 0.0
         for name, work in (("home", self._home), ("find_posture", self._find_posture)):
@@ -47,10 +49,12 @@ class Estimator(StageNode):
         )
         self.add_subscription(PointStamped, "marker/point", self._take_marker, qos.STREAM)
         self.add_subscription(PoseStamped, "marker/pose", self._take_marker, qos.STREAM)
+        self._schema.add()
 
     def findings(self) -> Iterator[diagnostics.Finding]:
         yield diagnostics.joints(self.runtime.loop)
         yield diagnostics.marker(self.controller, self._refusal)
+        yield self._schema.finding()
 
     def _joint_states(self) -> JointState:
         estimator = self.controller.estimator

@@ -1,14 +1,14 @@
 """The one description of the graph, which `myoloop up`, the launch files and the demo all run."""
 
 import math
+import signal
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from enum import Enum
 from functools import partial
 
 from rclpy.context import Context
-from rclpy.exceptions import InvalidNamespaceException
-from rclpy.validate_namespace import validate_namespace
 
 from myoloop.control.controller import Phase
 from myoloop.errors import InputError, unknown
@@ -16,17 +16,19 @@ from myoloop.interrupts import noted_interrupts
 from myoloop.loop import Loop
 from myoloop.pacing import DEFAULT_PRIORITY, present_threads, undisturbed
 from myoloop.ros import diagnostics, journal
-from myoloop.ros.context import ros_context
+from myoloop.ros.context import check_namespace, ros_context
 from myoloop.ros.estimator import Estimator
 from myoloop.ros.hardware_interface import HardwareInterface
 from myoloop.ros.lockstep import Lockstep
 from myoloop.ros.node import StageNode
+from myoloop.ros.processes import child_process
 from myoloop.ros.reflex_node import ReflexNode
 from myoloop.ros.runtime import Runtime
 from myoloop.ros.state_publisher import state_publisher
 from myoloop.ros.stiffness_controller import StiffnessController
 
 NODES: tuple[type[StageNode], ...] = (HardwareInterface, Estimator, StiffnessController)
+_LEARNER_PATIENCE = 5.0  # s
 
 
 class Pace(Enum):
@@ -42,15 +44,16 @@ def run_graph(
     namespace: str = "",
     priority: int = DEFAULT_PRIORITY,
     ros_arguments: Sequence[str] = (),
+    learner_arguments: Sequence[str] = (),
 ) -> None:
-    """Serve a loop over ROS until a signal, a node's shutdown or `duration` on its clock. Then lower the limb."""
+    """Serve a loop over ROS until a signal, a node's shutdown or `duration` on its clock. Then lower the limb.
+
+    Given `learner_arguments`, `myoloop learner` runs beside it.
+    """
     is_simulated, real_time = loop.backend.is_simulated, pace is Pace.REAL_TIME
     if not (real_time or is_simulated):
         raise InputError(f"only a simulator can run {pace.value}")
-    try:
-        validate_namespace("/" + namespace.removeprefix("/"))
-    except InvalidNamespaceException as error:
-        raise InputError(str(error)) from None
+    check_namespace(namespace)
     backend_threads = present_threads()  # ROS has yet to start its own
     with ExitStack() as stack:
         interrupts = stack.enter_context(noted_interrupts())
@@ -69,6 +72,10 @@ def run_graph(
         lockstep = Lockstep(hardware, runtime) if pace is Pace.LOCKSTEP else None
         if not stack.enter_context(state_publisher(loop.robot, hardware.get_namespace(), is_simulated, ros_arguments)):
             hardware.log("info", "robot_state_publisher is not installed, so there is no TF")
+        if learner_arguments:
+            command = [sys.executable, "-m", "myoloop", "learner", f"--namespace={namespace}", *learner_arguments]
+            learner = child_process([*command, *ros_arguments], _LEARNER_PATIENCE, signal.SIGTERM)
+            runtime.learner = stack.enter_context(learner)
         runtime.chores.run_all()  # the first line logged is slow
         runtime.has_priority = stack.enter_context(undisturbed(priority if real_time else 0, backend_threads))
         if real_time and priority and not runtime.has_priority:

@@ -15,10 +15,11 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from myoloop.backends.simulator import Simulator
 from myoloop.body.urdf_export import robot_description
 from myoloop.control.controller import Phase
 from myoloop.control.inputs import Enable, Input, Reset, Stop
-from myoloop.errors import Refused
+from myoloop.errors import InputError, Refused
 from myoloop.jit import Floats
 from myoloop.ros import diagnostics, qos
 from myoloop.ros.board_diagnostics import BoardDiagnostics, Boards
@@ -78,6 +79,8 @@ class HardwareInterface(StageNode):
             self.add_state(
                 JointState, "ground_truth/joint_states", lambda: truth.filled(simulator.time, simulator.true_joints())
             )
+        if isinstance(simulator, Simulator):
+            self.add_subscription(String, "simulator/break_wire", partial(self._break_wire, simulator), qos.GOAL)
 
     def findings(self) -> Iterator[diagnostics.Finding]:
         yield diagnostics.state(self.controller)
@@ -129,6 +132,12 @@ class HardwareInterface(StageNode):
             return message
 
         self.add_state(PointStamped, "tip_position", filled)
+
+    def _break_wire(self, simulator: Simulator, message: String) -> None:
+        try:
+            simulator.break_wire(message.data)
+        except InputError as error:
+            self.refuse("simulator/break_wire", error)
 
     def _publish_clock(self) -> None:
         set_seconds(self._clock_message.clock, self.controller.time)

@@ -46,7 +46,7 @@ class Listener:
         self._prefix = (node.get_namespace() + "/").lstrip("/")
         self._muscle_topic = node.resolve_topic_name(MUSCLES)
         self._unvouched: deque[tuple[str, Any]] = deque(maxlen=_BACKLOG)
-        self._last, self._is_homed = _Report(-math.inf, False, set()), False
+        self._last, self._is_homed = _Report(0.0, False, set()), False
         self.obstacle: str | None = "the robot has not been heard from"
         reliable = QoSProfile(depth=_BACKLOG)
         lossy = QoSProfile(depth=_BACKLOG, reliability=ReliabilityPolicy.BEST_EFFORT)  # which hears any camera
@@ -60,6 +60,11 @@ class Listener:
         queues = [_arrivals(subscription, time.time_ns()) for subscription in self._subscriptions]
         for _, subscription, message in heapq.merge(*queues, key=lambda arrival: arrival[0]):
             subscription.callback(message)
+
+    @property
+    def time(self) -> float:
+        """On the robot's clock, as of its last report."""
+        return self._last.time
 
     @property
     def duration(self) -> float:

@@ -9,6 +9,7 @@ from rclpy.context import Context
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
+from rclpy.subscription import Subscription
 
 from myoloop.control.inputs import Stop
 from myoloop.ros import qos
@@ -65,8 +66,17 @@ class StageNode(LifecycleNode):
         self._configured.callback(self.destroy_publisher, publisher)
         return publisher
 
-    def add_subscription(self, kind: type, topic: str, callback: Callable[[Any], None], profile: QoSProfile) -> None:
-        self._configured.callback(self.destroy_subscription, self.create_subscription(kind, topic, callback, profile))
+    def add_subscription(
+        self, kind: type, topic: str, callback: Callable[[Any], None], profile: QoSProfile
+    ) -> Subscription:
+        subscription = self.create_subscription(kind, topic, callback, profile)
+        self._configured.callback(self.destroy_subscription, subscription)
+        return subscription
+
+    def add_chore(self, work: Work, rate: float) -> None:
+        """Repeat `work` for as long as the topics exist."""
+        chores = self.runtime.chores
+        self._configured.callback(chores.remove, chores.add(work, rate))
 
     def add_state(self, kind: type, topic: str, message: Callable[[], Any], rate: float = STATE_RATE) -> None:
         """Publish `message()` at that rate."""
@@ -76,9 +86,7 @@ class StageNode(LifecycleNode):
 
     def while_heard(self, publisher: Publisher, work: Work, rate: float) -> None:
         """Repeat `work` while the node is active and the publisher has a subscriber."""
-        chores = self.runtime.chores
-        chore = chores.add(lambda: work() if self.is_active and publisher.get_subscription_count() else None, rate)
-        self._configured.callback(chores.remove, chore)
+        self.add_chore(lambda: work() if self.is_active and publisher.get_subscription_count() else None, rate)
 
     def start(self) -> None:
         """Configure and activate. rclpy hides a transition's exception, so that is raised again here."""

@@ -13,7 +13,9 @@ _PR_SET_PDEATHSIG = 1
 
 
 @contextmanager
-def child_process(command: Sequence[str], patience: float, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+def child_process(
+    command: Sequence[str], patience: float, interrupt: int = signal.SIGINT, **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
     """Run a program. On leaving, interrupt it, and kill it if it has not ended within `patience` seconds."""
     if sys.platform == "linux":  # it is also told if this process is killed
         options["preexec_fn"] = partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
@@ -22,7 +24,7 @@ def child_process(command: Sequence[str], patience: float, **options: Any) -> It
     try:
         yield process
     finally:
-        process.send_signal(signal.SIGINT)
+        process.send_signal(interrupt)
         try:
             process.wait(patience)
         except subprocess.TimeoutExpired:

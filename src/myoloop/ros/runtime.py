@@ -1,10 +1,11 @@
 """What the nodes of one graph share: the loop, and the use of its slack."""
 
+import subprocess
 from collections.abc import Callable
 from typing import NamedTuple
 
 from myoloop.control.controller import Phase, Receipt
-from myoloop.control.inputs import Enable, Input, Release, Reset
+from myoloop.control.inputs import Adopt, Enable, Input, Release, Reset
 from myoloop.errors import Refused
 from myoloop.loop import Loop
 from myoloop.pacing import Pacer
@@ -26,7 +27,8 @@ class Runtime:
 
     Attributes:
         inactive: the names of the nodes that are not active. While there is one, the robot cannot be started.
-        objections: each returns why the robot must not be started now, or None.
+        objections: each returns why the robot must not be started or given a schema now, or None.
+        learner: the learner's process, if the graph started one.
         is_closing: whether the graph has been asked to end.
         accepted, refusals: how many commands took effect, and how many commands and requests were turned down.
     """
@@ -39,6 +41,7 @@ class Runtime:
         self.chores.add(journal.flush, STATE_RATE)
         self.inactive: set[str] = set()
         self.objections: list[Callable[[], str | None]] = []
+        self.learner: subprocess.Popen[bytes] | None = None
         self.is_closing = False
         self.has_priority = False
         self.accepted = self.refusals = 0
@@ -60,6 +63,7 @@ class Runtime:
                 raise Refused("the graph is shutting down; if a stop halted the lowering, interrupt it again")
             if self.inactive:
                 raise Refused(f"activate {' and '.join(sorted(self.inactive))} first")
+        if isinstance(command, Enable | Reset | Adopt):
             for objection in self.objections:
                 if reason := objection():
                     raise Refused(reason)
