@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+import scipy  # its `signal` is slow to load, and loads on first use
 from scipy.ndimage import convolve1d, maximum_filter1d
-from scipy.signal import savgol_coeffs
 
 from myoloop.body.winch import follow_drag
 from myoloop.jit import Bools, Floats, Ints, kernel
@@ -99,7 +99,7 @@ def interpolated(wanted: Floats, times: Floats, table: Floats, longest_gap: floa
 
 def _filtered(table: Floats, rows: int, derivative: int = 0) -> Floats:
     """Savitzky and Golay's filter, of the third degree. A NaN spoils its whole window."""
-    weights, is_lost = savgol_coeffs(rows, 3, derivative, 1 / RATE), ~np.isfinite(table)
+    weights, is_lost = scipy.signal.savgol_coeffs(rows, 3, derivative, 1 / RATE), ~np.isfinite(table)
     smooth = convolve1d(np.where(is_lost, 0.0, table), weights, axis=0, mode="nearest")
     return np.where(maximum_filter1d(is_lost, rows, axis=0), np.nan, smooth)
 
