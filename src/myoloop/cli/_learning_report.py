@@ -43,8 +43,8 @@ def save_report(path: Path, assessment: Assessment, outcome: str, sources: Seque
         page.heading("Coverage")
         page.bullets(sources)
         page.paragraph(
-            f"Once repeats were dropped, {len(training.trained_on)} samples were trained on and "
-            f"{len(training.held_out)} held out. Darker is more of the first, and white is none."
+            f"It trained on {len(training.trained_on)} samples, and held out {len(training.held_out)}. "
+            "The darker, the more it trained there; white was not visited."
         )
         page.plot(_coverage(assessment))
 
@@ -91,7 +91,7 @@ def _compared(names: Sequence[str], *panels: _Panel) -> Figure:
         axes.plot(after, rows, "o", color=_AFTER, markersize=4, label="after", clip_on=False)
         if doubt is not None:
             axes.hlines(rows, after - 2 * doubt, after + 2 * doubt, _AFTER, linewidth=1)
-        axes.set_xlim(left=np.nanmin([0, *before, *after]))
+        axes.set_xlim(left=0 if np.nanmin([0, *before, *after]) >= 0 else None)
         axes.set_xlabel(title)
         if len(names) > 2 * BINS:  # the foot of the plot is out of sight
             axes.tick_params(top=True, labeltop=True)

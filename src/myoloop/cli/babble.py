@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     up.add_simulation_arguments(parser)
     add("--rate", type=float, metavar="HZ", help="of the loop, as for `myoloop up`")
     add("--marker", action="store_true", help="simulate a camera that sees the end effector")
-    add("--running", nargs="?", const="/", metavar="NAMESPACE", help="move the robot of a graph that is up already")
+    add("--running", nargs="?", const="/", type=_namespace, metavar="NAMESPACE", help="use a graph that is up already")
     add("--yes", action="store_true", help="move boards or a running graph without asking first")
     parser.set_defaults(unhomed=None, fast=False, lockstep=False)
 
@@ -134,12 +134,16 @@ def _tell_faults(loop: Loop) -> None:
 def _checked_backend(args: argparse.Namespace) -> str | None:
     if not 0 < args.duration < math.inf:
         raise InputError(f"--duration must be positive and finite, not {args.duration}")
-    for option in _NOT_FOR_A_GRAPH if args.running is not None else ():
+    for option in _NOT_FOR_A_GRAPH if args.running else ():
         if (value := getattr(args, option)) is not None and value is not False:
             raise InputError(f"--{option} does not go with --running, which takes the robot as it is")
     if args.marker and (args.hardware or args.emulate):
         raise InputError("--marker is for simulators. To record a real one, start `myoloop up` and use --running")
     return up.named_backend(args)
+
+
+def _namespace(word: str) -> str:
+    return "/" + word.strip("/")
 
 
 def _range(word: str) -> tuple[str, tuple[float, float]]:

@@ -85,7 +85,10 @@ class Assessment:
         yield from _naming("The lengths of {} fit badly: check wire, sensors and robot file", muscles, is_odd)
         if self.mechanics:
             first, learned = _mechanics(BodySchema(robot), samples), self.mechanics[1]
-            is_vague = is_used & (learned.friction_doubt > _MOST_DOUBT * first.friction_doubt)
+            is_vague = is_used & (
+                (learned.friction_doubt > _MOST_DOUBT * first.friction_doubt)
+                | (learned.friction < -learned.friction_doubt)
+            )
             yield from _naming(
                 "The friction of {} is uncertain: it shows in moves both ways, under load", muscles, is_vague
             )

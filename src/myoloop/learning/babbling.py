@@ -6,8 +6,8 @@ from collections.abc import Generator, Iterator, Mapping
 from typing import Protocol
 
 import numpy as np
+import scipy  # its `stats` is slow to load, and loads on first use
 from pydantic import ValidationError
-from scipy.stats import qmc
 
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.control.inputs import JointTrajectory
@@ -93,7 +93,7 @@ class Babbler:
         self._names = np.compress(self._is_driven, robot.joint_names).tolist()
         self._room = Room(robot, self.settings.spare, self.settings.clearance)
         self._random = np.random.default_rng(seed)
-        self._goals = self._drawn(qmc.Sobol(len(robot.joints), seed=self._random))
+        self._goals = self._drawn(scipy.stats.qmc.Sobol(len(robot.joints), seed=self._random))
         self.made = 0
         self.skipped = Counter[str]()
 
@@ -193,7 +193,7 @@ class Babbler:
         duration = max(fastest / self.settings.pace, _SHORTEST_MOVE) * self._random.uniform(1.0, 1.25)
         return JointTrajectory(self._names, [duration], [goal[self._is_driven]], source=SOURCE)
 
-    def _drawn(self, sequence: qmc.Sobol) -> Iterator[Floats]:
+    def _drawn(self, sequence: "scipy.stats.qmc.Sobol") -> Iterator[Floats]:
         low, high = self.bounds.T
         while True:  # shuffled, since the sequence's own order ties the joints' directions together
             yield from low + (high - low) * self._random.permutation(sequence.random(_BATCH))

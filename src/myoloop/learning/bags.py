@@ -32,6 +32,7 @@ class BagWriter:
         if self._path.exists() or self._path.is_symlink():
             raise InputError(f"{path}: it exists already, and a bag is never overwritten")
         self._writer = rosbag2.Writer(self._path, version=_VERSION, storage_plugin=rosbag2.StoragePlugin.MCAP)
+        self._writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
         try:
             self._writer.open()
         except OSError as error:
