@@ -32,6 +32,7 @@ class BagWriter:
         if self._path.exists() or self._path.is_symlink():
             raise InputError(f"{path}: it exists already, and a bag is never overwritten")
         self._writer = rosbag2.Writer(self._path, version=_VERSION, storage_plugin=rosbag2.StoragePlugin.MCAP)
+        self._writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
         try:
             self._writer.open()
         except OSError as error:
@@ -69,9 +70,9 @@ class BagWriter:
         )
         for row, time in enumerate(recording.times.tolist()):
             yield stamped(time, MUSCLES, "", robot.muscle_names, lengths[row], empty, tensions[row])
-            yield stamped(time, ESTIMATES, "", robot.joint_names, estimates[row], empty, empty)
-            if encoded:
-                yield stamped(time, ENCODERS, "", encoded, encoders[row], empty, empty)
+            for topic, names, angles in ((ESTIMATES, robot.joint_names, estimates), (ENCODERS, encoded, encoders)):
+                if np.isfinite(angles[row]).any():
+                    yield stamped(time, topic, "", names, angles[row], empty, empty)
         for time, position in zip(recording.marker_times.tolist(), recording.markers.tolist(), strict=True):
             yield stamped(time, POINT, robot.base_frame, types["geometry_msgs/msg/Point"](*position))
 
