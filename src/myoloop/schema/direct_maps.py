@@ -71,13 +71,13 @@ class AngleMap(DirectMap):
     def command(
         self,
         posture: ArrayLike,
-        start: ArrayLike | None = None,
+        velocity: ArrayLike = 0.0,
         without: Sequence[str] = (),
         stiffness: float = COMMAND_STIFFNESS,
     ) -> Lengths:
         if len(without):
             raise _blind("share out a lost muscle's")
-        return super().command(posture, start, without, stiffness)
+        return super().command(posture, velocity, without, stiffness)
 
     def simulate(self, command: Lengths) -> Rest:
         raise _blind("simulate")

@@ -13,7 +13,7 @@ class NetworkSettings(Settings):
     steps: int = setting(400, "", "Batches in each fit to samples", 1, 100_000)
     rate: float = setting(0.002, "", "Its greatest learning rate", 0, 1)
     batch: int = setting(256, "", "Rows in a batch", 1, 4096)
-    rehearsal: float = setting(1.0, "", "Rehearsed rows for each measured one", 0, 100)
+    rehearsal: float = setting(0.05, "", "Rehearsed rows for each measured one", 0, 100)
     enough: float = setting(0.0, "m", "A network stops training once its RMS error of length is below this", 0, 1)
     latent_steps: int = setting(10, "", "Most forward and backward passes for a command of the autoencoder", 0, 1000)
     seed: int = setting(0, "", "Of the equilibria, first weights and batches", 0, 2**32)

@@ -47,12 +47,12 @@ class NetworkSchema(Network):
     def command(
         self,
         posture: ArrayLike,
-        start: ArrayLike | None = None,
+        velocity: ArrayLike = 0.0,
         without: Sequence[str] = (),
         stiffness: float = COMMAND_STIFFNESS,
     ) -> Lengths:
-        """l_ref = l − (f − bias)/k. It knows nothing of friction, so `start` makes no difference."""
-        robot, plain = self.robot, self._statics.command(posture, start, without, stiffness)
+        """l_ref = l − (f − bias)/k. The velocity is only fed forward: a network knows nothing of friction."""
+        robot, plain = self.robot, self._statics.command(posture, velocity, without, stiffness)
         is_left, goal = np.isin(robot.muscle_names, plain.names), np.full(len(robot.joints), posture, float)
         lengths, tensions = self._held(self._hold(goal, is_left))
         values = (lengths - (tensions - robot.min_tension) / stiffness)[is_left]
@@ -60,7 +60,7 @@ class NetworkSchema(Network):
         if not is_trusted.all():
             raise Refused(f"the network's length for {plain.names[is_trusted.argmin()]} is too far from its geometry")
         within("the network's length", plain.names, values, *robot.length_limits[is_left].T)
-        return Lengths(plain.names, values, stiffness=stiffness)
+        return Lengths(plain.names, values, stiffness=stiffness, velocities=plain.velocities)
 
     def simulate(self, command: Lengths) -> Rest:
         """Solve f = bias + max(0, k·(h(θ, f) − l_ref)) with the balance of torques, from the robot file's answer."""
