@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from myoloop.cli import babble, check, demo, fit_thermal, hardware, learn, up
+from myoloop.cli import babble, check, demo, fit_thermal, group, hardware, learn, up
 from myoloop.errors import MyoloopError
 
 _COMMANDS = {
@@ -13,6 +13,7 @@ _COMMANDS = {
     "check": check,
     "hardware": hardware,
     "babble": babble,
+    "group": group,
     "learn": learn,
     "fit-thermal": fit_thermal,
 }
