@@ -38,7 +38,8 @@ def save_groups_plot(robot: Robot, groups: Groups, links: Floats, path: Path) ->
     _draw_body(body, robot, colours)
     _draw_graph(graph, robot, links, colours)
     for axes, title in ((body, f"{robot.name}: muscles by group"), (graph, "Their strongest links")):
-        axes.set_title(title, loc="left", fontweight="bold")
+        axes.set_title(title, fontweight="bold")
+        axes.set_anchor("N")
         axes.set_axis_off()
     figure.legend(handles=legend[:_MOST_NAMED], loc="outside lower center", ncols=6, frameon=False)
     with replacing(path) as draft:

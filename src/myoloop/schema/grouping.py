@@ -12,8 +12,9 @@ from myoloop.schema.muscle_graph import muscle_links
 from myoloop.schema.samples import Samples
 from myoloop.schema.schema import Groups
 
-_RESOLUTION = 0.8  # γ. Below 1 it favours a few large groups, as the paper advises.
+_RESOLUTION = 0.7  # γ. Below 1 it favours a few large groups, as the paper advises.
 _FINER = 1.3
+_FEWEST_MUSCLES = 30  # a body with fewer is quick to learn whole, and a cut would run through a limb
 
 
 def automatic_groups(robot: Robot, samples: Samples | None = None, count: int | None = None) -> Groups:
@@ -31,6 +32,8 @@ def cut(robot: Robot, links: Floats, count: int | None = None) -> Groups:
     muscles = len(robot.muscles)
     if count is not None and not 1 <= count <= muscles:
         raise InputError(f"the count of groups must be from 1 to the {muscles} muscles of {robot.name}, not {count}")
+    if count is None and muscles < _FEWEST_MUSCLES:
+        count = 1
     # With a trace of a link everywhere, parts that share nothing are merged smallest first.
     graph = networkx().from_numpy_array(links + 1e-15 * (1 - np.eye(muscles)))
     merged = partial(networkx().community.greedy_modularity_communities, graph, "weight")

@@ -1,7 +1,4 @@
-"""The links between muscles that automatic grouping cuts (Kawaharazuka et al., III-C).
-
-Each kind is a symmetric (M, M) table of weights, with an empty diagonal and a sum of 1.
-"""
+"""The links between muscles that automatic grouping cuts (Kawaharazuka et al., III-C)."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,71 +15,73 @@ from myoloop.schema.samples import Samples
 _CORRUPTION = 0.1  # of each length's variance, in the autoencoder's input
 _STILL = 0.01  # rad of a muscle's leverage: a length that varies less says nothing
 _POSTURES_PER_JOINT = 25
+_MOVES_PER_JOINT = 0.6
 _STRIDE = 2 / np.sqrt(np.pi)  # σ, the mean step between two independent draws of a Gaussian
 _REACH = 0.2  # of the longest way through the skeleton
 
 
 def muscle_links(robot: Robot, samples: Samples | None = None) -> Floats:
-    """Functional and spatial links, in equal shares."""
-    return (functional_links(robot, samples) + spatial_links(robot)) / 2
+    """(M, M) functional and spatial links in equal shares: symmetric, with an empty diagonal and a sum of 1.
+
+    Both fade with distance, since in a short recording muscles that are far apart move alike by chance.
+    """
+    shares, ways = _shares(robot), _ways(robot)
+    reach = max(_REACH * ways[np.isfinite(ways)].max(), 1e-6)
+    nearness = shares @ np.exp(-ways / reach) @ shares.T
+    # Each joint has one vote to share among its muscles, so that one with many muscles weighs no more.
+    votes = (shares / np.maximum(shares.sum(axis=0), 1e-12)).sum(axis=1)
+    functional = _autoencoder_weights(robot, samples) ** 2
+    return (_as_links(nearness * functional) + _as_links(nearness * np.outer(votes, votes))) / 2
 
 
-def functional_links(robot: Robot, samples: Samples | None = None) -> Floats:
-    """The squared weights W = (C + λI)⁻¹·C of the best linear denoising autoencoder of the lengths.
+def _autoencoder_weights(robot: Robot, samples: Samples | None) -> Floats:
+    """(M, M) W = (C + λI)⁻¹·C, the best linear denoising autoencoder of the lengths.
 
     C is their correlation: in the samples, or without any, over random postures of the robot file's geometry.
     """
     if samples is None:
-        lengths = np.array([*map(robot.muscle_lengths, random_postures(robot, _POSTURES_PER_JOINT * len(robot.joints)))])
+        postures = random_postures(robot, _POSTURES_PER_JOINT * len(robot.joints))
+        scores = _standardised(robot, np.array([robot.muscle_lengths(posture) for posture in postures]))
     else:
-        lengths = samples.lengths
-    scores = _standardised(lengths, _STILL * robot.leverage)
-    if samples is not None:
+        scores = _standardised(robot, samples.lengths)
         _check_variety(robot, scores)
     correlation = scores.T @ scores / len(scores)
-    return _as_links(np.linalg.solve(correlation + _CORRUPTION * np.eye(len(correlation)), correlation) ** 2)
+    return np.linalg.solve(correlation + _CORRUPTION * np.eye(len(correlation)), correlation)
 
 
-def spatial_links(robot: Robot) -> Floats:
-    """A·exp(−D/reach)·Aᵀ. D (N, N) is the way between joints along the bones, as a nerve would run.
-
-    A (M, N) shares each joint among the muscles that move it, so that one with many muscles weighs no more.
-    """
-    shares, ways = _shares(robot), _ways(robot)
-    reach = max(_REACH * ways[np.isfinite(ways)].max(), 1e-6)
-    return _as_links(shares @ np.exp(-ways / reach) @ shares.T)
-
-
-def _standardised(lengths: Floats, least_spread: Floats) -> Floats:
+def _standardised(robot: Robot, lengths: Floats) -> Floats:
     """(S, M) in σ from the mean, and 0 where masked."""
     known = np.ma.masked_invalid(lengths)
-    return np.ma.filled((known - known.mean(axis=0)) / np.maximum(known.std(axis=0), least_spread), 0.0)
+    return np.ma.filled((known - known.mean(axis=0)) / np.maximum(known.std(axis=0), _STILL * robot.leverage), 0.0)
 
 
 def _check_variety(robot: Robot, scores: Floats) -> None:
-    """With fewer moves than joints, unrelated muscles predict each other by chance."""
+    """The distance that a typical length has travelled tells how many independent postures were visited."""
     moves = np.median(np.abs(np.diff(scores, axis=0)).sum(axis=0)) / _STRIDE
-    if moves < len(robot.joints):
+    needed = np.ceil(_MOVES_PER_JOINT * len(robot.joints))
+    if moves < needed:
         raise InputError(
-            f"the recording holds about {moves:.0f} random moves, and {len(robot.joints)} joints need as many:"
+            f"the recording holds about {int(moves)} random moves of the whole body, and {needed:.0f} are needed:"
             " record for longer, or group by the geometry alone"
         )
 
 
 def _shares(robot: Robot) -> Floats:
+    """(M, N) where each muscle is: the share of its travel that each joint makes."""
     travel = travels(robot)
     is_idle = ~travel.any(axis=1)
     if is_idle.any() and not is_idle.all():  # a muscle that moves nothing goes with the nearest that does
         ends, owners = muscle_segments(robot.posed(robot.home))
         middles = np.array([ends[owners == muscle].mean(axis=(0, 1)) for muscle in range(len(travel))])
         travel[is_idle] = travel[~is_idle][cdist(middles[is_idle], middles[~is_idle]).argmin(axis=1)]
-    for axis in (1, 0):
-        travel /= np.maximum(travel.sum(axis=axis, keepdims=True), 1e-12)
-    return travel
+    return travel / np.maximum(travel.sum(axis=1, keepdims=True), 1e-12)
 
 
 def _ways(robot: Robot) -> Floats:
-    """(N, N) in m, at home. No way leads through the base, which no muscle moves and so passes nothing on."""
+    """(N, N) from joint to joint along the bones, as a nerve would run, in m.
+
+    No way leads through the base, which no muscle moves and so passes nothing on.
+    """
     model, data = robot.model, robot.posed(robot.home).data
     parents, places = model.body_parentid, data.xpos.copy()
     places[model.jnt_bodyid] = data.xanchor
