@@ -1,7 +1,10 @@
 """Adding an elbow flexor to a worn arm that has learned its body.
 
-The arm learns for 150 s, makes some random moves and a heavy lift, and saves its schema. A brachioradialis, as worn as
-the rest, is then added to the same body and to its file. It loads that schema, learns for 60 s, and does the same.
+The arm learns for 150 s, makes some random moves and a heavy lift, and saves its schema. A flexor, as worn as the
+rest, is then added to the same body and to its file. It loads that schema, learns for 60 s, and does the same.
+
+The biceps bears the peak, since the load bends the shoulder too. So the flexor is a second head of the biceps. One that
+crosses only the elbow is reported beside it.
 """
 
 import copy
@@ -17,19 +20,30 @@ from myoloop.body.wear import worn
 from myoloop.schema import BodySchema, Learner, load_schema
 
 LOAD, LIFT_TIME = 3.0, 2.0  # kg in the hand, and s
-BRACHIORADIALIS = """
+FLEXORS = {
+    "": """
+  biceps_short:
+    path:
+      - {link: base_link, at: [0.055, 0.19, 1.045]}
+      - {wrap: humeral_head}
+      - {link: upper_arm, at: [0.03, -0.015, -0.13]}
+      - {wrap: trochlea, side: [0.06, 0, 0.03]}
+      - {link: ulna, at: [0.02, -0.02, -0.05]}
+""",
+    "elbow_only_": """
   brachioradialis:
     path:
       - {link: upper_arm, at: [0.02, 0.03, -0.18]}
       - {wrap: trochlea, side: [0.06, 0, 0.03]}
       - {link: ulna, at: [0.02, 0.02, -0.08]}
-"""
+""",
+}
 
 
-def strengthened(robot, folder):
+def strengthened(robot, flexor, folder):
     """Load a copy of the robot's file with one more muscle."""
     file, path = robot.source.path, folder / "stronger_arm.yaml"
-    path.write_text(file.read_text().replace("skeleton: ", f"skeleton: {file.parent.resolve()}/") + BRACHIORADIALIS)
+    path.write_text(file.read_text().replace("skeleton: ", f"skeleton: {file.parent.resolve()}/") + flexor)
     return myoloop.load_robot(path)
 
 
@@ -47,8 +61,7 @@ def work(schema, seconds, body, seed):
     robot = schema.robot
     loop, learner = myoloop.Loop(myoloop.MujocoSimulator(robot, worn=body, noise=seed)), Learner(schema)
     loop.send(schema.adoption())
-    if seconds:
-        learn_online(loop, learner, seconds)
+    learn_online(loop, learner, seconds)
     loop.run(3.0)
     errors = []
     for goal in np.random.default_rng([seed, 4]).uniform(*robot.joint_limits.T, (15, len(robot.joints))):
@@ -62,18 +75,17 @@ def work(schema, seconds, body, seed):
     return learner.schema, rms_deg(errors), record(loop, LIFT_TIME + 1.0, every=0.01).tensions
 
 
-def trials(seed):
+def trial(flexor, seed):
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         file, plain = Path(folder) / "arm.npz", myoloop.load_robot("arm")
-        arm, stronger = with_encoders(plain), with_encoders(strengthened(plain, Path(folder)))
+        arm, stronger = with_encoders(plain), with_encoders(strengthened(plain, flexor, Path(folder)))
         for body_seed in body_seeds(seed):
             body = worn(stronger, body_seed)
             schema, error, tensions = work(BodySchema(arm), 150, without_the_last_muscle(body, arm), body_seed)
             schema.save(file)
             _, new_error, new_tensions = work(load_schema(file, stronger), 60, body, body_seed)
             rows.append((tensions.max(), new_tensions.max(), error, new_error))
-            print(rows[-1], tensions.max(0).round(), new_tensions.max(0).round())
     peak, new_peak, error, new_error = np.mean(rows, axis=0)
     return {
         "addition_peak_cut_pct": 100 * (1 - new_peak / peak),
@@ -82,3 +94,7 @@ def trials(seed):
         "peak_after": new_peak,
         "error_before_addition_deg": error,
     }
+
+
+def trials(seed):
+    return {kind + key: value for kind, flexor in FLEXORS.items() for key, value in trial(flexor, seed).items()}

@@ -21,7 +21,7 @@ class PliantBody:
     """
 
     def __init__(self, original: Robot) -> None:
-        self.deviations = deviations(original)
+        self.original, self.deviations = original, deviations(original)
         terms, model, muscles = self.deviations.terms, copy.copy(original.model), original.muscles.copy()
         is_ripple, home_lengths = terms["kind"] == Kind.RIPPLE, original.muscle_lengths(original.home)
         self.ripple = ripple = Ripple(original.layout.coordinates, home_lengths, terms[is_ripple])

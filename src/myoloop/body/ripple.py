@@ -12,7 +12,8 @@ HIGHEST_ORDER = 4
 class Ripple:
     """With each angle scaled to u in [−1, 1] between its hard stops, and T the Chebyshev polynomials:
 
-        l = g(θ) + offset + gain·(g(θ) − g(home)) + Σ value·T_order(u)·u_other
+        p = g(θ) + Σ value·T_order(u)·u_other
+        l = p + offset + gain·(p − g(home))
         τ = τ_model + Σ value·T_order(u)
 
     Attributes:
@@ -60,10 +61,6 @@ def ripple_paths(
             last, last_slope = basis[joint, n - 1, 0], basis[joint, n - 1, 1]
             basis[joint, n, 0] = 2.0 * u * last - basis[joint, n - 2, 0]
             basis[joint, n, 1] = 2.0 * (slope * last + u * last_slope) - basis[joint, n - 2, 1]
-    for index, muscle in enumerate(muscles):
-        lengths[index] += muscle.offset + muscle.gain * (lengths[index] - muscle.home)
-        for own_entry in span(row_start, index):
-            jacobian[own_entry] *= 1.0 + muscle.gain
     for wave in waves:
         entry, order, value = np.uint64(wave.entry), np.uint64(wave.order), wave.value
         own = np.uint64(columns[entry])
@@ -73,6 +70,10 @@ def ripple_paths(
             value *= basis[other, 1, 0]
         lengths[np.uint64(wave.muscle)] += value * basis[own, order, 0]
         jacobian[entry] += value * basis[own, order, 1]
+    for index, muscle in enumerate(muscles):
+        lengths[index] += muscle.offset + muscle.gain * (lengths[index] - muscle.home)
+        for own_entry in span(row_start, index):
+            jacobian[own_entry] *= 1.0 + muscle.gain
 
 
 @inner_kernel

@@ -13,6 +13,8 @@ from myoloop.jit import Floats, Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
+_MOST_AT_HOME = 0.02  # m by which a learned path may differ from the file's, where the encoders are zeroed
+
 
 class SchemaSettings(Settings):
     easing_time: float = setting(2.0, "s", "Over which a new body schema takes the place of the last", 0.5, 60)
@@ -41,6 +43,8 @@ class Adoption(Stage):
         self.wanted, self._before = np.zeros((2, len(body.values)))
         self.status, self._wires = records(1, "progress", adopted=int), records(len(sensed), "length drag")
         self.status["progress"], self.is_in_use, self._is_easing = 1.0, False, False
+        self._spare = PliantBody(body.original)
+        self._spare_geometry = self._spare.robot.new_geometry()
         self._follow = bind(_follow, robot.muscles, motions, self._wires, sensed, dt)
 
     def check(self, given: ArrayLike) -> Floats:
@@ -53,6 +57,11 @@ class Adoption(Stage):
             kind, owner = Kind(terms["kind"][excess.argmax()]), terms["owner"][excess.argmax()]
             whose = f" of muscle {robot.muscle_names[owner]}" if kind < Kind.MASS else ""
             raise Refused(f"the schema's {kind.name.lower().replace('_', ' ')}{whose} is too far from the robot file")
+        self._spare.reshape(values)
+        self._spare_geometry.update(robot.home)
+        if (shifts := np.abs(self._spare_geometry.lengths - self._body.ripple.muscles["home"])).max() > _MOST_AT_HOME:
+            name, shift = robot.muscle_names[shifts.argmax()], 1000 * shifts.max()
+            raise Refused(f"the schema changes muscle {name}'s length at home by {shift:.0f} mm: home and learn anew")
         return values
 
     def begin(self, values: Floats, at_once: bool) -> None:

@@ -78,9 +78,12 @@ class BodySchema(Schema):
         return self._statics.simulate(command)
 
     def anomaly(self, posture: ArrayLike, tensions: ArrayLike, lengths: ArrayLike, drags: ArrayLike = 0.0) -> Floats:
-        fit = PathFit(self._pliant, self._statics.sample(posture, tensions, lengths, drags))
-        evidence = fit.settle()
-        return (evidence.residuals / fit.sigmas(evidence, self.covariances))[0]
+        sample = self._statics.sample(posture, tensions, lengths, drags)
+        fit = PathFit(self._pliant, sample)
+        evidence, residuals = fit.settle(), np.nan_to_num(sample.lengths - self.lengths(posture, tensions, drags))
+        # A slack wire may be longer than its path, but not shorter.
+        residuals = np.where(evidence.weights > 0, residuals, np.minimum(residuals, 0.0))
+        return (residuals / fit.sigmas(evidence, self.covariances))[0]
 
     def residuals(self, samples: Samples) -> Floats:
         """(S, M) measured less predicted lengths in m, with unmeasured angles fitted. NaN where masked or slack."""

@@ -222,7 +222,7 @@ def _sensitivities(
         path = paths[term.owner]
         if term.kind == Kind.RIPPLE:
             other = basis[columns[term.other], 1, 0] if term.other >= 0 else 1.0
-            slopes[index] = basis[columns[term.place], term.order, 0] * other
+            slopes[index] = basis[columns[term.place], term.order, 0] * other * (1.0 + path.gain)
         elif term.kind == Kind.VIA_POINT:
             first, count = first_points[tendons[term.owner]], point_counts[tendons[term.owner]]
             along = lengthening(objects, points, first, first + count, term.place, frames[site_links[term.other]])
