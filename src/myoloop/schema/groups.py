@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic import model_validator
 from ruamel.yaml import YAML
 
 from myoloop.body.robot import Robot
@@ -27,6 +29,13 @@ class Group(Settings):
 
     muscles: list[str] = setting([], "", "Its muscles")
     joints: list[str] = setting([], "", "Its target joints, which bring in the muscles that move them")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_form(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError("expected `muscles:` or `joints:`, each with a list of names")
+        return given
 
 
 class GroupsFile(Settings):
