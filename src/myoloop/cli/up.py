@@ -78,8 +78,7 @@ def run(args: argparse.Namespace) -> int:
 
     if not args.duration > 0:
         raise InputError(f"--duration must be positive, not {args.duration}")
-    if not 0 <= args.priority <= _HIGHEST_PRIORITY:
-        raise InputError(f"--priority must be from 0 to {_HIGHEST_PRIORITY}, not {args.priority}")
+    check_priority(args)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that one during start-up also closes the backend
     reflexes, robot = [_reflex(name) for name in args.reflex], load_robot(args.robot)
     named, (schema, learner) = named_backend(args), _schema_and_learner(robot, args)
@@ -107,6 +106,11 @@ def _schema_and_learner(robot: Robot, args: argparse.Namespace) -> tuple[Adopt |
         f"--schema={args.learn}",
         *[f"--groups={args.groups}"] * bool(args.groups),
     ]
+
+
+def check_priority(args: argparse.Namespace) -> None:
+    if not 0 <= args.priority <= _HIGHEST_PRIORITY:
+        raise InputError(f"--priority must be from 0 to {_HIGHEST_PRIORITY}, not {args.priority}")
 
 
 def named_backend(args: argparse.Namespace) -> str | None:
