@@ -53,7 +53,7 @@ def save_report(path: Path, assessment: Assessment, outcome: str, sources: Seque
             page.paragraph("Where the schema puts them, from lengths and tensions alone, against what was measured.")
         if np.isfinite(before.joints).any():
             scales = np.where(robot.layout.coordinates.is_angle, np.degrees(1), 1000)
-            title = "RMS error (°)" if robot.layout.coordinates.is_angle.all() else "RMS error (° or mm)"
+            title = "RMS error (°)" if all(robot.layout.coordinates.is_angle) else "RMS error (° or mm)"
             page.plot(_compared(robot.joint_names, _Panel(title, scales * before.joints, scales * after.joints)))
         if np.isfinite(before.hand).any():
             names = [f"hand, along {axis}" for axis in "xyz"]

@@ -51,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--marker", action="store_true", help="simulate a camera that sees the end effector")
     add("--running", nargs="?", const="/", type=_namespace, metavar="NAMESPACE", help="use a graph that is up already")
     add("--yes", action="store_true", help="move boards or a running graph without asking first")
+    add("--ros-args", nargs=argparse.REMAINDER, default=[], help="remappings, for --running")
     parser.set_defaults(unhomed=None, fast=False, lockstep=False)
 
 
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     is_on_boards = backend in up.BOARDS
     if not (args.running or args.marker or robot.joints["encoder"].any()):
         remedy = "Use --running to record a marker" if is_on_boards else "Add --marker"
-        print(f"Note: {robot.name} has no joint encoders, so its angles cannot be learned. {remedy}.", file=sys.stderr)
+        print(f"Note: {robot.name} has no joint encoders, so nothing will check its angles. {remedy}.", file=sys.stderr)
 
     seconds, failure = 0.0, None
     with BagWriter(args.output, robot) as bag:
@@ -123,7 +124,9 @@ def _of_boards(babbler: Babbler, args: argparse.Namespace, interrupts: list[str]
 def _of_graph(babbler: Babbler, args: argparse.Namespace, interrupts: list[str]) -> Generator[Recording, None, None]:
     from myoloop.ros.babbling import babble_graph  # the others work without ROS
 
-    yield from babble_graph(args.running, args.duration, babbler, _ROUND_TIME, interrupts.copy)
+    yield from babble_graph(
+        args.running, args.duration, babbler, _ROUND_TIME, interrupts.copy, ["--ros-args", *args.ros_args]
+    )
 
 
 def _tell_faults(loop: Loop) -> None:
@@ -137,8 +140,11 @@ def _checked_backend(args: argparse.Namespace) -> str | None:
     for option in _NOT_FOR_A_GRAPH if args.running else ():
         if (value := getattr(args, option)) is not None and value is not False:
             raise InputError(f"--{option} does not go with --running, which takes the robot as it is")
+    if args.ros_args and not args.running:
+        raise InputError("--ros-args goes with --running")
     if args.marker and (args.hardware or args.emulate):
         raise InputError("--marker is for simulators. To record a real one, start `myoloop up` and use --running")
+    up.check_priority(args)
     return up.named_backend(args)
 
 

@@ -79,7 +79,7 @@ class Assessment:
         shares = after.lengths / robot.leverage
         typical = np.nanmedian(shares) if np.isfinite(shares).any() else np.nan
         is_odd = (after.lengths > _NEGLIGIBLE) & ((shares > _ODD * typical) | (after.lengths > before.lengths))
-        yield from _naming("No encoder or marker sees {}, so only the muscles' agreement was learned", joints, is_blind)
+        yield from _naming("No encoder or marker sees {}: those angles are unchecked", joints, is_blind)
         yield from _naming("Less than half of the range of {} was visited", joints, is_narrow)
         yield from _naming("There was no taut reading of {}", muscles, ~is_used)
         yield from _naming("The lengths of {} fit badly: check wire, sensors and robot file", muscles, is_odd)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -32,10 +32,15 @@ _HALTING_TIME = 0.3
 
 
 def babble_graph(
-    namespace: str, seconds: float, babbler: Babbler, round_time: float, is_cancelled: Callable[[], object]
+    namespace: str,
+    seconds: float,
+    babbler: Babbler,
+    round_time: float,
+    is_cancelled: Callable[[], object],
+    ros_arguments: Sequence[str] = (),
 ) -> Iterator[Recording]:
     """As `babble` does on a loop. The robot must be enabled and homed, and is left holding its posture."""
-    with ros_context() as context:
+    with ros_context(ros_arguments) as context:
         try:
             node = Node(f"babbling_{os.getpid()}", context=context, namespace=namespace, start_parameter_services=False)
         except InvalidNamespaceException as error:
