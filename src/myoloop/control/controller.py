@@ -159,7 +159,7 @@ class Controller:
         self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)
         self.homing = Homing(robot, self.senses, motions, estimator, self.marker, stiffness, setpoints, is_homed)
-        self.watch = Watch(robot, sensed, motions, estimator, self.drive.muscles, dt)
+        self.watch = Watch(robot, self.senses, motions, estimator, self.drive.muscles, dt)
         self.faults = Faults(robot, self.senses, motions, estimator, self.watch, reference, self.drive, self.report, dt)
         self.faults.bind(adjustments, self.posture.paths, stiffness.force, limited, self.drive.muscles)
         stages = [stage for stage in vars(self).values() if isinstance(stage, Stage)] + self.reflexes.members

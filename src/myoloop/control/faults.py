@@ -22,6 +22,7 @@ _PACE = 0.4  # of the top speeds: a dead winch is a flywheel, which a fast move 
 _PATROL_TIME = 0.02  # s
 _LOOK_AHEAD = 0.1  # s, about as far as a stop runs on
 _PATH_SAMPLES = 8
+_BRAKING_TIME, _BRAKING_RATE = 0.06, 40.0  # s and 1/s: a spool with no wire would coast on, and wind the end in
 _MOVING = Duty.MOVING.value
 
 
@@ -36,7 +37,7 @@ class Faults(Stage):
     """
 
     name = "faults"
-    saved = ("_is_latched", "_is_halted")
+    saved = ("_is_off", "_is_halted", "_braking")
 
     def __init__(
         self,
@@ -52,8 +53,10 @@ class Faults(Stage):
     ) -> None:
         super().__init__()
         self._robot, self._senses, self._motions, self._estimator = robot, senses, motions, estimator
-        self._watch, self._is_latched, self._report = watch, drive.latched, report
-        self._reserve, self._patrol_ticks = Reserve(robot, estimator), max(round(_PATROL_TIME / dt), 1)
+        self._watch, self._report, self._dt = watch, report, dt
+        self._is_latched, self._is_off = senses.muscles["is_latched"], drive.latched
+        self._braking = np.zeros(len(robot.muscles))  # s for which each latched motor stays on, to stop its spool
+        self._reserve, self._patrol_ticks = Reserve(robot), max(round(_PATROL_TIME / dt), 1)
         self._reference = reference
         self._is_halted = np.zeros(1, bool)
         self.latched: dict[int, str] = {}
@@ -63,12 +66,15 @@ class Faults(Stage):
 
     def bind(self, adjustments: Records, paths: Records, forces: Floats, limited: Ints, out: Floats) -> None:
         """Make `leave_out`, which ends each tick on which a muscle is latched."""
-        self.leave_out = bind(_leave_out, self._is_latched, adjustments, paths, forces, limited, out)
+        self.leave_out = bind(
+            _leave_out, self._robot.muscles, self._senses.muscles, self._motions, self._dt, self._braking,
+            self._is_off, adjustments, paths, forces, limited, out,
+        )  # fmt: skip
 
     def update(self, readings: Readings, encoder_fault: str | None, duty: int) -> str | None:
         """Act on this tick's faults. Return why the robot must stop, if it must."""
         if duty != _MOVING:  # `reset` may have switched some motors off for a tick, so that they are wanted anew
-            self._is_latched[:] = self._senses.muscles["is_latched"]
+            self._is_off[:] = self._is_latched
         self._readings, self._other = readings, readings.halt or encoder_fault or ""
         if not (self._watch.update(duty) or self._other or readings.faults or self.spared):
             self.present = None
@@ -91,6 +97,7 @@ class Faults(Stage):
             else:
                 self.spared.pop(muscle, None)
                 self._latch(muscle, text)
+                self._braking[muscle] = _BRAKING_TIME * (fault is Fault.BROKEN)
                 self._report("error", f"{text}. Its motor is latched off{'' if reason else ', and the others go on'}")
         if duty == _MOVING and not reason:
             self._reference.plan_anew(self._reserve.joints(self._is_latched), readings.time)
@@ -147,11 +154,12 @@ class Faults(Stage):
             raise Refused(f"{self.latched[next(iter(lasting))]}; {lack}")
         is_waking = self._is_latched & ~is_lasting
         self.latched = {muscle: self.latched[muscle] for muscle in lasting}
-        self._is_latched[:] = self._senses.muscles["is_latched"] = is_lasting
+        self._is_latched[:] = self._is_off[:] = is_lasting
+        self._braking[:] = 0.0
         for muscle in lasting:
             self._report("warning", f"{self.latched[muscle]}. Its motor stays latched off")
         for muscle in self._readings.faults.keys() - lasting.keys():
-            self._is_latched[muscle] = is_waking[muscle] = True
+            self._is_off[muscle] = is_waking[muscle] = True
         self._forget_spared()
         self._set_pace()
         self._is_halted[0] = False
@@ -209,7 +217,7 @@ class Faults(Stage):
 
     def _latch(self, muscle: int, text: str) -> None:
         self.latched[muscle] = text
-        self._is_latched[muscle] = self._senses.muscles["is_latched"][muscle] = True
+        self._is_latched[muscle] = self._is_off[muscle] = True
         self._senses.muscles["taut"][muscle] = 0.0
         self._set_pace()
 
@@ -218,7 +226,7 @@ class Faults(Stage):
         self._watch.muscles["is_known"] = False
 
     def _set_pace(self) -> None:
-        is_slowed = self._reserve.joints(self._senses.muscles["is_latched"])
+        is_slowed = self._reserve.joints(self._is_latched)
         layout, (muscles, joints) = self._robot.layout, self._reference.top_speeds
         crosses = np.bincount(layout.rows, is_slowed[layout.columns], len(muscles)) > 0
         muscles[:] = self._robot.muscles["max_speed"] * np.where(crosses, _PACE, 1.0)
@@ -227,11 +235,26 @@ class Faults(Stage):
 
 @inner_kernel
 def _leave_out(
-    is_latched: Bools, adjustments: Records, paths: Records, forces: Floats, limited: Ints, out: Floats
+    muscles: Records,
+    sensed: Records,
+    motions: Records,
+    dt: float,
+    braking: Floats,
+    is_off: Bools,
+    adjustments: Records,
+    paths: Records,
+    forces: Floats,
+    limited: Ints,
+    out: Floats,
 ) -> None:
     """Allocation gives every muscle its least tension, so a `pull` of as much hands that share to the others."""
     for index, adjustment in enumerate(adjustments):
-        if is_latched[index]:
+        if is_off[index] or sensed[index].is_latched:
             adjustment.ceiling = adjustment.force_limit = adjustment.thrift = 0.0
             adjustment.pull, adjustment.yields = paths[index].least, False
             forces[index], limited[index], out[index] = 0.0, 0, 0.0
+            is_off[index] = braking[index] <= 0.0
+            if not is_off[index]:
+                muscle, braking[index] = muscles[index], braking[index] - dt
+                force = muscle.mass * _BRAKING_RATE * motions[index].velocity
+                out[index] = min(max(force, -muscle.working_tension), 0.0) / muscle.force_constant

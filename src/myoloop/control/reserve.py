@@ -8,9 +8,8 @@ from myoloop.body.limbs import joint_limbs
 from myoloop.body.robot import JointDrive, Robot, tension_range
 from myoloop.control.allocation import SparseAllocator
 from myoloop.control.feasibility import IGNORED
-from myoloop.estimation.ekf import JointEstimator
 from myoloop.jit import Bools, Floats, Records, bind, inner_kernel
-from myoloop.sparse import Pattern, add_gram, factorise, inverse_diagonal, new_matrix
+from myoloop.sparse import Pattern, add_gram, analyse, factorise, inverse_diagonal, new_matrix
 
 _LENGTH_ERROR = 1e-3  # m
 _VAGUEST = 0.15  # rad, the σ that such errors may leave in a joint
@@ -19,15 +18,16 @@ _VAGUEST = 0.15  # rad, the σ that such errors may leave in a joint
 class Reserve:
     """Judges the muscle-driven joints of the limbs that have lost a muscle. It keeps nothing between questions."""
 
-    def __init__(self, robot: Robot, estimator: JointEstimator) -> None:
+    def __init__(self, robot: Robot) -> None:
         self._robot, self._geometry, self._limbs = robot, robot.new_geometry(), joint_limbs(robot)
-        self._allocator = SparseAllocator(estimator.pattern, 1.0, robot.joints["torque_weight"])
+        pattern = analyse(robot.layout.row_start, robot.layout.columns, len(robot.joints))
+        self._allocator = SparseAllocator(pattern, 1.0, robot.joints["torque_weight"])
         self._compliance = self._allocator.compliance.copy()
         self._still, self._torque, self._variance = np.zeros((3, len(robot.joints)))
         self._weights = np.zeros(len(robot.muscles))
         self._assess = bind(
-            _assess, robot.muscles, robot.joints, tuple(estimator.pattern), self._geometry.lengths,
-            self._geometry.jacobian, self._weights, new_matrix(estimator.pattern), new_matrix(estimator.pattern),
+            _assess, robot.muscles, robot.joints, tuple(pattern), self._geometry.lengths,
+            self._geometry.jacobian, self._weights, new_matrix(pattern), new_matrix(pattern),
             self._allocator.lower, self._allocator.upper, self._variance, later=(float,),
         )  # fmt: skip
         self.lack(np.zeros(len(robot.muscles), bool), robot.home, 0.0)  # so that it is compiled

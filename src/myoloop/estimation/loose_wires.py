@@ -11,7 +11,7 @@ _SURELY_TAUT = 3.0  # times its least tension: a whole wire that is stretched fo
 _PATH_DOUBT = 0.3  # of a path's travel, by which its model may be off
 _RUNAWAY = 0.45  # of the top speed
 _LEAST_REELING = 0.004  # m
-_TUG_DELAY, _TUG_TIME = 0.15, 0.1  # s of slack before a tug, and in which that rises or falls
+_LEAN_DELAY, _LEAN_TIME = 0.15, 0.1  # s of slack before a wire is leant on, and in which that rises or falls
 _LIMP = 0.4  # of the tension below which a wire may be slack
 
 
@@ -22,11 +22,11 @@ def pays_out_by_itself(muscle: Record, motion: Record) -> bool:
 
 
 @inner_kernel
-def tug(muscle: Record, seen: Record, is_free: bool, dt: float, state: Record) -> None:
+def lean(muscle: Record, is_free: bool, dt: float, state: Record) -> None:
     """The least tension barely turns a spool. So after a drop, or with no load cell to see one, pull until it tells."""
-    is_doubted = is_free and state.is_slack and state.slack_time > _TUG_DELAY
+    is_doubted = is_free and state.is_slack and state.slack_time > _LEAN_DELAY
     most = _SURELY_TAUT * muscle.min_tension
-    seen.tug = min(max(seen.tug + (most if is_doubted else -most) * dt / _TUG_TIME, 0.0), most)
+    state.lean = min(max(state.lean + (most if is_doubted else -most) * dt / _LEAN_TIME, 0.0), most)
 
 
 @inner_kernel
@@ -66,7 +66,7 @@ def find_broken(
         is_overrun = overrun > allowed + max_residual
         if duty != Duty.MOVING:  # with many wires slack, their paths are poorly known; unhomed, not at all
             return (Fault.SLACK if reeled > settings.max_slack and (is_overrun or not is_homed) else Fault.NONE).value
-        if seen.tug > 0.0:  # on a lengthening path a tug reels in nothing, but only holds the spool back
+        if state.lean > 0.0:  # on a lengthening path that reels in nothing, but only holds the spool back
             reeled = max(reeled, overrun - allowed - max_residual)
         is_broken = is_overrun and reeled > allowed and state.slack_time > _SLACK_TIME
     return (Fault.BROKEN if is_broken else Fault.NONE).value

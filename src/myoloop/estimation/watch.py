@@ -4,8 +4,9 @@ import numpy as np
 
 from myoloop.body.robot import Actuator, Robot
 from myoloop.estimation.ekf import JointEstimator
-from myoloop.estimation.loose_wires import DROP_TIME, find_broken, go_slack, pays_out_by_itself, tug
-from myoloop.estimation.senses import PROBATION
+from myoloop.estimation.loose_wires import DROP_TIME, find_broken, go_slack, lean, pays_out_by_itself
+from myoloop.estimation.rupture import are_traced, is_ruptured, start_over, trace
+from myoloop.estimation.senses import PROBATION, Senses
 from myoloop.estimation.stuck_sensors import REPEATS, find_stuck
 from myoloop.estimation.symptoms import Duty, Fault
 from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
@@ -19,6 +20,9 @@ class WatchSettings(Settings):
         0.003, "m", "An encoder that misses this much of its wire's travel is stuck", 5e-4, 1
     )
     max_slack: float = setting(0.05, "m", "The most slack that is taken up before a wire counts as broken", 0.005, 1)
+    limp_stretch: float = setting(
+        0.004, "m", "With joint encoders: the least stretch without tension that counts as a broken wire", 0.002, 1
+    )
 
 
 class Watch(Stage):
@@ -26,7 +30,8 @@ class Watch(Stage):
 
     A sensor is stuck when it repeats one value exactly although it must have changed, and stays so until it changes.
     A wire is broken when it has no tension although its path, less its length, stretches it. The model's errors can
-    feign that, so the allowance is small only after a drop that was too abrupt for the wire's speed.
+    feign that, so the allowance is small only after a drop that was too abrupt for the wire's speed. Where
+    encoders trace its path, the test in `rupture` is quicker.
 
     Attributes:
         muscles: (M,) each one's present `fault`, the screen's included. `is_known` marks one that has been acted on.
@@ -34,16 +39,17 @@ class Watch(Stage):
 
     name = "watch"
     declaration = WatchSettings
-    saved = ("muscles",)
+    saved = ("muscles", "_start_angles")
 
     def __init__(
-        self, robot: Robot, sensed: Records, motions: Records, estimator: JointEstimator, commands: Floats, dt: float
+        self, robot: Robot, senses: Senses, motions: Records, estimator: JointEstimator, commands: Floats, dt: float
     ) -> None:
         """`commands` (M,) are the last tick's currents."""
         super().__init__()
         self._estimator = estimator
         numbers = "first_misfit last_misfit first_stretch ghost_speed ghost_travel silence tension_dispute "
         numbers += "load_known current_dispute heat recent_tension taut_misfit slack_length slack_path slack_time"
+        numbers += " lean start_gap loose_tension loose_time leverage"
         self.muscles = records(
             len(robot.muscles),
             numbers,
@@ -53,12 +59,15 @@ class Watch(Stage):
             is_slack=bool,
             has_dropped=bool,
             is_stretched=bool,
+            is_traced=bool,
         )
+        self.muscles["is_traced"], self.muscles["leverage"] = are_traced(robot), robot.leverage
+        geometry, self._start_angles = estimator.geometry, np.zeros(len(robot.layout.columns))
         self._judge = bind(
-            _judge, self.tuning, estimator.tuning, robot.muscles, robot.sensors.tension_noise, sensed, motions,
-            robot.layout.row_start, robot.layout.columns, estimator.geometry.lengths, estimator.geometry.jacobian,
-            estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt, self.muscles,
-            later=(int, bool),
+            _judge, self.tuning, estimator.tuning, robot.muscles, robot.sensors.tension_noise, senses.muscles,
+            senses.joints, motions, robot.layout.row_start, robot.layout.columns, geometry.posture, geometry.lengths,
+            geometry.jacobian, estimator.velocity, estimator.length_errors, estimator.misfits, commands, dt,
+            self.muscles, self._start_angles, later=(int, bool),
         )  # fmt: skip
 
     def update(self, duty: int) -> bool:
@@ -77,9 +86,11 @@ def _judge(
     muscles: Records,
     tension_noise: float,
     sensed: Records,
+    encoders: Records,
     motions: Records,
     row_start: Ints,
     columns: Ints,
+    posture: Floats,
     paths: Floats,
     jacobian: Floats,
     velocity: Floats,
@@ -88,6 +99,7 @@ def _judge(
     commands: Floats,
     dt: float,
     states: Records,
+    start_angles: Floats,
     duty: int,
     is_homed: bool,
 ) -> bool:
@@ -98,7 +110,16 @@ def _judge(
             found = find_stuck(
                 settings, muscle, tension_noise, seen, motion, misfits[index], commands[index], dt, duty, state
             )
-            overrun = 0.0
+            overrun, seen.tug, is_free = 0.0, state.lean, duty == Duty.MOVING and is_homed and not seen.is_latched
+            if state.is_traced:
+                is_start, row = seen.taut > 0.0 or not is_free, span(row_start, index)
+                lead, turned = trace(
+                    row, columns, jacobian, posture, velocity, encoders, seen.age, is_start, start_angles
+                )
+                if is_start:
+                    start_over(seen, paths[index] + lead, state)
+                elif is_ruptured(settings, muscle, seen, motion, paths[index] + lead, turned, dt, state):
+                    found = found if found else Fault.BROKEN.value
             if seen.tension > seen.slack_below and not seen.is_latched:
                 if seen.taut > 0.0:
                     state.is_slack, state.taut_misfit = False, misfits[index]
@@ -128,8 +149,8 @@ def _judge(
                 found = Fault.BACKWARDS.value
             state.recent_tension += smoothing * (seen.tension - state.recent_tension)
             state.is_stretched = overrun > 0.0 and is_homed
-            if not muscle.tension_sensor or state.has_dropped or seen.tug > 0.0:
-                tug(muscle, seen, duty == Duty.MOVING and is_homed and not seen.is_latched, dt, state)
+            if not muscle.tension_sensor or state.has_dropped or state.lean > 0.0:
+                lean(muscle, is_free, dt, state)
             if state.finding and not _persists(seen, state.is_stretched, state.finding):
                 state.finding = 0
             if found and not (state.finding or seen.is_latched or duty == Duty.OFF):
