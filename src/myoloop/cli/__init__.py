@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from myoloop.cli import babble, check, demo, fit_thermal, hardware, learn, up
+from myoloop.cli import babble, check, demo, fit_thermal, hardware, learn, learner, up
 from myoloop.errors import MyoloopError
 
 _COMMANDS = {
@@ -14,6 +14,7 @@ _COMMANDS = {
     "hardware": hardware,
     "babble": babble,
     "learn": learn,
+    "learner": learner,
     "fit-thermal": fit_thermal,
 }
 _ERROR, _INTERRUPTED = 2, 130
