@@ -44,7 +44,8 @@ class Renderer:
         depth, breadth, _ = np.ptp(points, axis=0)
         self._axes = _camera_axes(_FROM_THE_FRONT if breadth > depth else _FROM_THE_SIDE)
         seen = points @ self._axes
-        scale = (self._size / np.maximum(np.ptp(seen[:, :2], axis=0), 1e-3)).min() / _MARGIN
+        self.pixels_per_metre = (size / np.maximum(np.ptp(seen[:, :2], axis=0), 1e-3)).min() / _MARGIN
+        scale = _OVERSAMPLING * self.pixels_per_metre
         self._to_pixels = self._axes * [scale, -scale, scale]
         self._shift = np.append(self._size / 2, 0) - (seen.min(axis=0) + seen.max(axis=0)) / 2 * [scale, -scale, scale]
 
