@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,11 @@ from myoloop.jit import Floats
 
 _WIDTH, _HEIGHT, _VIEW_WIDTH = 880, 440, 440  # pixels
 _FRAME_TIME, _LONGEST = 0.07, 12.0  # s; a longer run is played faster
+_READING_TIME = 2.0  # s, below which no scene is hurried
+_CAN_HEIGHT, _CAN_WIDTH = 0.115, 0.053  # m
 _MOST_BYTES = 1_050_000  # a larger file is made again, with fewer frames
 _TRAIL_FRAMES = 30
-_BACKGROUND, _INK, _TRAIL = "#12161f", "#aab3c2", "#6fe8d0"
+_BACKGROUND, _INK, _TRAIL, _CAN = "#12161f", "#aab3c2", "#6fe8d0", "#4fd06a"
 _JOINT_COLOURS = ["#6fe8d0", "#ffd84d", "#ff8a7a", "#8fb0ff", "#d99bf0", "#e8e4d8"]
 _DARK: Any = {
     **dict.fromkeys(("figure.facecolor", "axes.facecolor"), _BACKGROUND),
@@ -33,8 +35,20 @@ _DARK: Any = {
 }
 
 
-def save_animation(robot: Robot, times: ArrayLike, true_joints: ArrayLike, tensions: ArrayLike, path: Path) -> None:
-    """Write a GIF of (T,) times in s, (T, N) postures and (T, M) tensions in N. It needs no display."""
+def save_animation(
+    robot: Robot,
+    times: ArrayLike,
+    true_joints: ArrayLike,
+    tensions: ArrayLike,
+    path: Path,
+    captions: Mapping[float, str] | None = None,
+    can: ArrayLike | None = None,
+) -> None:
+    """Write a GIF of (T,) times in s, (T, N) postures and (T, M) tensions in N. It needs no display.
+
+    Each of the `captions` begins a scene at its time, and the scenes share the film's length. `can` is the centre of
+    a drink can in the base's frame.
+    """
     times = checked_times(times)
     postures = checked_history("true_joints", true_joints, times, robot.joint_names)
     tensions = checked_history("tensions", tensions, times, robot.muscle_names)
@@ -42,11 +56,15 @@ def save_animation(robot: Robot, times: ArrayLike, true_joints: ArrayLike, tensi
         charts = _Charts(robot, times, postures, tensions)
 
     def film(count: int) -> bytes:
-        shown = np.searchsorted(times, np.linspace(times[0], times[-1], count + 1)[1:])
-        views = _views(robot, postures[shown], charts.stripes.norm(tensions[shown]), charts.stripes.cmap)
-        return _gif([charts.beside(view, time) for view, time in zip(views, times[shown], strict=True)], seconds)
+        shown = np.searchsorted(times, np.interp(np.linspace(0, seconds, count + 1)[1:], film_cuts, cuts))
+        views = _views(robot, postures[shown], charts.stripes.norm(tensions[shown]), charts.stripes.cmap, can)
+        frames = zip(views, times[shown], strict=True)
+        return _gif([charts.beside(_captioned(view, captions, time), time) for view, time in frames], seconds)
 
-    seconds = min(times[-1] - times[0], _LONGEST)
+    captions = captions or {}
+    cuts = np.unique(np.clip([times[0], *captions, times[-1]], times[0], times[-1]))
+    film_cuts = np.cumsum([0, *np.minimum(np.diff(cuts), max(_LONGEST / (len(cuts) - 1), _READING_TIME))])
+    seconds = film_cuts[-1]
     count = math.ceil(seconds / _FRAME_TIME)
     gif = film(count)
     if len(gif) > _MOST_BYTES:
@@ -55,9 +73,12 @@ def save_animation(robot: Robot, times: ArrayLike, true_joints: ArrayLike, tensi
     path.write_bytes(gif)
 
 
-def _views(robot: Robot, postures: Floats, efforts: ArrayLike, colours: Colormap) -> Iterator[Image.Image]:
+def _views(
+    robot: Robot, postures: Floats, efforts: ArrayLike, colours: Colormap, can: ArrayLike | None
+) -> Iterator[Image.Image]:
     """Draw each posture. A muscle's effort, from 0 to 1, sets its colour and thickness."""
     renderer = Renderer(robot, postures, (_VIEW_WIDTH, _HEIGHT), np.array(to_rgb(_BACKGROUND)))
+    props = [] if can is None else [_can(np.asarray(can, float), renderer.pixels_per_metre)]
     geometry, tips = robot.new_geometry(), []
     thinnest = 3.0 if len(robot.muscles) < 30 else 1.4  # pixels
     for posture, effort in zip(postures, np.clip(np.asarray(efforts), 0, 1), strict=True):
@@ -66,7 +87,7 @@ def _views(robot: Robot, postures: Floats, efforts: ArrayLike, colours: Colormap
             tips.append(geometry.data.site_xpos[robot.end_effector].copy())
         ends, muscles = muscle_segments(geometry)
         wires = Wires(ends, colours(effort[muscles])[:, :3], thinnest * (1 + effort[muscles] / 2))
-        yield renderer.render(geometry, wires, _trail(tips[-_TRAIL_FRAMES:]))
+        yield renderer.render(geometry, wires, _trail(tips[-_TRAIL_FRAMES:]), *props)
 
 
 class _Charts:
@@ -104,6 +125,21 @@ def _trail(tips: list[Floats]) -> Wires:
     ends = np.stack([points[:-1], points[1:]], axis=1)
     freshness = 1 - np.arange(len(ends))[::-1] / _TRAIL_FRAMES
     return Wires(ends, np.tile(to_rgb(_TRAIL), (len(ends), 1)), 2.5 * freshness)
+
+
+def _can(centre: Floats, pixels_per_metre: float) -> Wires:
+    """A short, thick wire looks like one. Drawing lengthens each end by a quarter of the width."""
+    half = np.array([0, 0, _CAN_HEIGHT / 2 - _CAN_WIDTH / 4])
+    width = np.array([_CAN_WIDTH * pixels_per_metre])
+    return Wires(np.array([[centre - half, centre + half]]), np.array([to_rgb(_CAN)]), width)
+
+
+def _captioned(view: Image.Image, captions: Mapping[float, str], time: float) -> Image.Image:
+    if begun := [start for start in captions if start <= time]:
+        ImageDraw.Draw(view).text(
+            (14, 10), captions[max(begun)], "white", font_size=17, stroke_width=2, stroke_fill=_BACKGROUND
+        )
+    return view
 
 
 def _gif(frames: list[Image.Image], seconds: float) -> bytes:

@@ -86,7 +86,7 @@ class LearnerNode(Node):
             self._report()
 
     def _note_schema(self, message: Float64MultiArray) -> None:
-        """A candidate must beat the schema that the controller really has. Only if it has none is ours sent untested."""
+        """A candidate must beat the schema that the controller has. Ours goes untested only if it has none."""
         shown, before = SchemaMessage.unpacked(message), self._in_use
         if shown.fingerprint != self._fingerprint:
             raise InputError(f"the graph in {self.get_namespace()} runs another robot than this {self._robot.name}")

@@ -47,13 +47,11 @@ def track(client: Client, robot: Robot, times: Floats, postures: Floats) -> Trac
         raise MyoloopError(f"the trajectory was not followed: {trouble() or 'it never arrived'}")
 
     grid = np.arange(0, duration, 1 / STATE_RATE)
-    commanded, estimated, true = (_resampled(r, "position", robot.joint_names, start + grid) for r in records[:3])
-    return Tracking(
-        grid, commanded, estimated, true, _resampled(records[3], "effort", robot.muscle_names, start + grid)
-    )
+    commanded, estimated, true = (resampled(r, "position", robot.joint_names, start + grid) for r in records[:3])
+    return Tracking(grid, commanded, estimated, true, resampled(records[3], "effort", robot.muscle_names, start + grid))
 
 
-def _resampled(messages: list[JointState], field: str, names: list[str], times: Floats) -> Floats:
+def resampled(messages: list[JointState], field: str, names: list[str], times: Floats) -> Floats:
     """(times, names) one field of the messages. Each topic is sampled on its own tick, so they are interpolated."""
     stamps = [to_seconds(message.header.stamp) for message in messages]
     rows = [dict(zip(message.name, getattr(message, field), strict=True)) for message in messages]
