@@ -99,13 +99,10 @@ def _schema_and_learner(robot: Robot, args: argparse.Namespace) -> tuple[Adopt |
     if args.learn is None:
         if args.groups:
             raise InputError("--groups goes with --learn")
-        return args.schema and body_schema(args.schema, robot).adoption(), []
+        return body_schema(args.schema, robot).adoption() if args.schema else None, []
     saved, _ = learning_from(args.learn, args.groups, robot)
-    return saved and saved.adoption(), [
-        args.robot,
-        f"--schema={args.learn}",
-        *[f"--groups={args.groups}"] * bool(args.groups),
-    ]
+    groups = [f"--groups={args.groups}"] if args.groups else []
+    return saved.adoption() if saved else None, [args.robot, f"--schema={args.learn}", *groups]
 
 
 def check_priority(args: argparse.Namespace) -> None:
