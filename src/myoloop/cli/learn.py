@@ -14,6 +14,7 @@ from pathlib import Path
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import Robot
 from myoloop.cli._progress import progress_bar
+from myoloop.cli.learner import add_groups_argument
 from myoloop.errors import InputError
 from myoloop.schema.kinds import KINDS, load_schema, schema_kind
 from myoloop.schema.schema import Schema
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, type=Path, metavar="SCHEMA.npz", help="where the schema is saved")
     add("--from", dest="start", type=Path, metavar="SCHEMA", help="go on from this schema (default: the geometry)")
     add("--kind", help=f"{', '.join(KINDS)} (default: that of --from, or body)")
-    add("--groups", type=Path, metavar="FILE", help="learn these groups of muscles one at a time")
+    add_groups_argument(parser)
     add("--namespace", help="the robot's, in a bag that holds several")
     add("--report", type=Path, metavar="PAGE.html", help="where the report is saved (default: beside the schema)")
     add("--overwrite", action="store_true", help="replace a schema that is there already")

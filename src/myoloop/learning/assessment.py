@@ -74,7 +74,7 @@ class Assessment:
         robot, samples, (before, after) = self.robot, self.training.trained_on, self.errors
         joints, muscles = robot.joint_names, robot.muscle_names
         is_seen, is_used = np.isfinite(samples.tips).all(axis=1).any(), _is_taut(robot, samples).any(axis=0)
-        is_blind = ~samples.is_encoded.any(axis=0) & ~(_moves_hand(robot) & is_seen)
+        is_blind = ~((_moves_hand(robot) & is_seen) | samples.is_encoded.any(axis=0))
         is_narrow = ((self.coverage > 0).mean(axis=1) < _LEAST_COVERED) & (robot.joints["drive"] != JointDrive.PASSIVE)
         shares = after.lengths / robot.leverage
         typical = np.nanmedian(shares) if np.isfinite(shares).any() else np.nan
