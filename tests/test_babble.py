@@ -53,6 +53,10 @@ def test_a_weak_robot_is_sent_only_where_it_can_hold_with_strength_to_spare(tmp_
     assert 0.3 < np.abs(drawn).max() < 0.7
     assert not any(torque_shortfall(weak, goal).any() for goal in drawn)
     assert all("could not hold swing" in reason for reason in babbler.skipped) and babbler.skipped
+    joints = weak.joints.copy()
+    joints["home"] = 1.0
+    with pytest.raises(InputError, match="even at home, the muscles could not hold swing"):
+        Babbler(weak.variant(joints=joints))
 
 
 def test_no_move_passes_through_an_obstacle(tmp_path):

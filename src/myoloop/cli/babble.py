@@ -14,11 +14,12 @@ from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
-from myoloop.backends import default_backend
+from myoloop.backends import Backend, default_backend
 from myoloop.body.loading import load_robot
 from myoloop.cli import up
 from myoloop.cli._boards import add_board_arguments, is_confirmed, open_boards
 from myoloop.cli._progress import progress_bar
+from myoloop.cli.learner import body_schema
 from myoloop.errors import BackendError, InputError, MyoloopError
 from myoloop.interrupts import noted_interrupts
 from myoloop.learning.babbling import Babbler, BabblingSettings
@@ -29,7 +30,7 @@ from myoloop.schema.recording import Recording
 from myoloop.settings import declared
 
 _ROUND_TIME = 2.0  # s of the robot's, between two writes
-_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "gui", "rate", "marker")
+_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "gui", "rate", "schema", "marker")
 _INTERRUPTED = 130
 
 
@@ -48,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_board_arguments(parser, is_required=False)
     up.add_simulation_arguments(parser)
     add("--rate", type=float, metavar="HZ", help="of the loop, as for `myoloop up`")
+    add("--schema", type=Path, metavar="FILE", help="work with a saved body schema")
     add("--marker", action="store_true", help="simulate a camera that sees the end effector")
     add("--running", nargs="?", const="/", type=_namespace, metavar="NAMESPACE", help="use a graph that is up already")
     add("--yes", action="store_true", help="move boards or a running graph without asking first")
@@ -98,7 +100,7 @@ def _of_simulator(
     babbler: Babbler, args: argparse.Namespace, interrupts: list[str]
 ) -> Generator[Recording, None, None]:
     with up.open_simulator(args.backend or default_backend(babbler.robot)[0], babbler.robot, args) as simulator:
-        loop = Loop(simulator)
+        loop = _loop(simulator, args)
         try:
             yield from babble(
                 loop, args.duration, babbler, marker=args.marker, round_time=_ROUND_TIME, is_cancelled=interrupts.copy
@@ -111,7 +113,7 @@ def _of_boards(babbler: Babbler, args: argparse.Namespace, interrupts: list[str]
     with open_boards(babbler.robot, args) as boards:
         if boards.calibration_problem:
             raise BackendError(f"{boards.calibration_problem}. Run `myoloop hardware calibrate`")
-        loop = Loop(boards)
+        loop = _loop(boards, args)
         with undisturbed(0 if args.emulate else args.priority, present_threads()), loop:
             try:
                 if not interrupts:
@@ -127,6 +129,10 @@ def _of_graph(babbler: Babbler, args: argparse.Namespace, interrupts: list[str])
     yield from babble_graph(
         args.running, args.duration, babbler, _ROUND_TIME, interrupts.copy, ["--ros-args", *args.ros_args]
     )
+
+
+def _loop(backend: Backend, args: argparse.Namespace) -> Loop:
+    return Loop(backend, (), body_schema(args.schema, backend.robot).adoption() if args.schema else None)
 
 
 def _tell_faults(loop: Loop) -> None:

@@ -142,6 +142,6 @@ def _rms(table: Floats) -> Floats:
         return np.sqrt(np.nansum(table**2, axis=0) / np.isfinite(table).sum(axis=0))
 
 
-def _naming(sentence: str, names: Sequence[str], chosen: Bools, most: int = 6) -> Iterator[str]:
+def _naming(sentence: str, names: Sequence[str], chosen: Bools | np.bool, most: int = 6) -> Iterator[str]:
     if found := np.compress(chosen, names).tolist():
         yield sentence.format(", ".join(found[:most]) + f" and {len(found) - most} more" * (len(found) > most)) + "."

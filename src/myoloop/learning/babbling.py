@@ -92,6 +92,8 @@ class Babbler:
             self._narrow(name, low, high)
         self._names = np.compress(self._is_driven, robot.joint_names).tolist()
         self._room = Room(robot, self.settings.spare, self.settings.clearance)
+        if obstacle := self._room.obstacle(self._home, np.zeros(len(robot.muscles), bool)):  # which also compiles it
+            raise InputError(f"{robot.name} cannot babble: even at home, {obstacle}; see `myoloop check`")
         self._random = np.random.default_rng(seed)
         self._goals = self._drawn(scipy.stats.qmc.Sobol(len(robot.joints), seed=self._random))
         self.made = 0

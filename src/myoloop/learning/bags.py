@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Final, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ try:
 except ImportError:
     raise MyoloopError('bags need the rosbags package: pip install ".[learn]"') from None
 
-_VERSION = 9  # of the metadata, as ROS 2 Jazzy writes it
+_VERSION: Final = 9  # of the metadata, as ROS 2 Jazzy writes it
 _STORE = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
 
 
@@ -63,7 +63,7 @@ class BagWriter:
             return nanoseconds, topic, types[TOPICS[topic]](types["std_msgs/msg/Header"](stamp, frame), *fields)
 
         is_encoded = np.isfinite(recording.encoders).any(axis=0)
-        encoded = [name for name, has in zip(robot.joint_names, is_encoded, strict=True) if has]
+        encoded = np.compress(is_encoded, robot.joint_names).tolist()
         lengths, tensions, estimates, encoders = map(
             np.ascontiguousarray,
             (recording.lengths, recording.tensions, recording.estimates, recording.encoders[:, is_encoded]),

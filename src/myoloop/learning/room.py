@@ -34,7 +34,6 @@ class Room:
             pair: -np.inf if gap <= 0 or _are_joined(robot.model, *pair) else gap / 2
             for pair, gap in self._gaps().items()
         }
-        self.obstacle(robot.home, np.zeros(len(robot.muscles), bool))  # so that it is compiled
 
     @property
     def lengths(self) -> Floats:

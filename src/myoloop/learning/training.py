@@ -32,7 +32,7 @@ def train(
 ) -> Training:
     """The recordings come oldest first, each on a clock of its own."""
     samples = _on_one_clock(recordings)
-    samples = samples[np.isfinite(samples.lengths).any(axis=1)]
+    samples = samples[np.flatnonzero(np.isfinite(samples.lengths).any(axis=1))]
     if len(samples) < _FEWEST_SAMPLES:
         raise InputError(
             f"there is too little to learn from: {len(samples) / SAMPLE_RATE:g} s in which lengths and angles are "
