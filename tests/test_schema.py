@@ -13,6 +13,7 @@ from myoloop.body.pliant import PliantBody
 from myoloop.body.wear import worn
 from myoloop.learning.babbling import Babbler
 from myoloop.learning.collecting import babble
+from myoloop.learning.training import train
 from myoloop.schema import BodySchema, Learner, Samples, load_schema
 from myoloop.schema.memory import capacity, thinned
 from myoloop.schema.path_fit import PathFit
@@ -233,6 +234,13 @@ def test_a_slipped_wire_moves_only_its_zero():
     schema, q = learner_after(rounds(), slipped).schema, robot("arm").home
     unslipped = learner_after(rounds(), rounds(40, payload=1.0)).schema
     assert np.allclose(schema.lengths(q, 30.0) - unslipped.lengths(q, 30.0), slip, atol=2.5e-4)
+
+
+def test_recordings_with_different_zeros_are_learned_at_the_newest():
+    slip, q = 0.003 * np.eye(14)[3], robot("arm").home
+    newest = dataclasses.replace(rounds()[-1], lengths=rounds()[-1].lengths + slip)
+    plain, slipped = (train(BodySchema(encoded()), [*rounds()[:-1], last]).after for last in (rounds()[-1], newest))
+    assert np.allclose(slipped.lengths(q, 30.0) - plain.lengths(q, 30.0), slip, atol=5e-4)
 
 
 def test_a_schema_trained_on_wrong_data_is_dropped():

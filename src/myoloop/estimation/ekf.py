@@ -82,10 +82,12 @@ class JointEstimator(Stage):
         self.is_homed = True
         beyond = np.where(layout.coordinates.is_limited, _PAST_STOPS, np.inf)
         bounds = np.transpose(layout.coordinates.hard_limits) + np.array([-beyond, beyond])
+        # With encoders on all its joints, the estimate absorbs none of a path's error.
+        near = _NEAR * (np.bincount(layout.rows, ~robot.joints["encoder"][layout.columns], len(robot.muscles)) > 0)
         self._compare = bind(
             _compare, self.tuning, noise, robot.muscles, sensed, layout.row_start, layout.columns, geometry.lengths,
-            robot.muscle_lengths(robot.home), self.length_errors, geometry.jacobian, self.velocity, dt, self.weights,
-            errors, self.residuals, self.misfits,
+            robot.muscle_lengths(robot.home), near, self.length_errors, geometry.jacobian, self.velocity, dt,
+            self.weights, errors, self.residuals, self.misfits,
         )  # fmt: skip
         self._correct = bind(
             _correct, self.tuning, noise, tuple(self.pattern), geometry.jacobian, self.weights, errors, encoders,
@@ -157,6 +159,7 @@ def _compare(
     columns: Ints,
     lengths: Floats,
     home_lengths: Floats,
+    near: Floats,
     length_errors: Floats,
     jacobian: Floats,
     velocity: Floats,
@@ -184,7 +187,9 @@ def _compare(
             weights[index] = errors[index] = error = 0.0
         residuals[index] += smoothing * (error - residuals[index])
         misfits[index] += smoothing * (error - misfits[index])
-        allowed = tuning[0].max_residual + _ARM_ERROR * max(abs(lengths[index] - home_lengths[index]) - _NEAR, 0.0)
+        allowed = tuning[0].max_residual + _ARM_ERROR * max(
+            abs(lengths[index] - home_lengths[index]) - near[index], 0.0
+        )
         if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > allowed:
             suspect = index
     return suspect

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from myoloop.errors import InputError
+from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.learner import Verdict
 from myoloop.schema.memory import thinned
 from myoloop.schema.recording import Recording
@@ -31,7 +32,7 @@ def train(
     schema: Schema, recordings: Sequence[Recording], groups: Groups | None = None, progress: Progress | None = None
 ) -> Training:
     """The recordings come oldest first, each on a clock of its own."""
-    samples = _on_one_clock(recordings)
+    samples = Samples.joined(_on_one_zero(schema, _on_one_clock(recordings), groups))
     samples = samples[np.flatnonzero(np.isfinite(samples.lengths).any(axis=1))]
     if len(samples) < _FEWEST_SAMPLES:
         raise InputError(
@@ -48,11 +49,21 @@ def train(
     return Training(schema, learned, trained_on, held_out, Verdict(bool(ours < theirs), ours, theirs))
 
 
-def _on_one_clock(recordings: Sequence[Recording]) -> Samples:
+def _on_one_clock(recordings: Sequence[Recording]) -> list[Samples]:
     """Loads are looked for second by second, so two recordings must not share one."""
     parts, start = [], 0.0
     for recording in recordings:
         samples = Samples.of(recording)
         parts.append(replace(samples, times=samples.times - samples.times[:1] + start))
         start += recording.duration + _BETWEEN_CLOCKS
-    return Samples.joined(parts)
+    return parts
+
+
+def _on_one_zero(schema: Schema, parts: list[Samples], groups: Groups | None) -> list[Samples]:
+    """Where a wire has slipped between two recordings, bring the older to the newest's zero."""
+    *older, newest = parts
+    if not older or len(newest) < _FEWEST_SAMPLES or not isinstance(schema, BodySchema):
+        return parts
+    rough = schema.fitted(thinned(schema.robot, newest), None, groups)
+    slips = [rough.slips(thinned(schema.robot, part)) if len(part) else 0.0 for part in older]
+    return [*(replace(part, lengths=part.lengths - slip) for part, slip in zip(older, slips, strict=True)), newest]

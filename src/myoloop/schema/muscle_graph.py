@@ -33,7 +33,9 @@ def functional_links(robot: Robot, samples: Samples | None = None) -> Floats:
     C is their correlation: in the samples, or without any, over random postures of the robot file's geometry.
     """
     if samples is None:
-        lengths = np.array([*map(robot.muscle_lengths, random_postures(robot, _POSTURES_PER_JOINT * len(robot.joints)))])
+        lengths = np.array(
+            [*map(robot.muscle_lengths, random_postures(robot, _POSTURES_PER_JOINT * len(robot.joints)))]
+        )
     else:
         lengths = samples.lengths
     scores = _standardised(lengths, _STILL * robot.leverage)

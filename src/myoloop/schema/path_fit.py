@@ -145,7 +145,7 @@ class PathFit:
             pull[:, group] -= evidence.weights[:, group] * lengthened
             pull += (evidence.absorbed @ (absorbed.mT @ lengthened[:, :, None]))[:, :, 0]
         bound = MAX_SIGMAS * deviations.terms["sigma"]
-        return np.clip(values, -bound, bound), covariances
+        return np.clip(values, -bound * (deviations.terms["kind"] != Kind.FRICTION), bound), covariances
 
     def _pose(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         robot, geometry, count = self._body.robot, self._geometry, len(self.postures)
