@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from myoloop.cli import babble, check, demo, fit_thermal, group, hardware, learn, up
+from myoloop.cli import babble, check, demo, fit_thermal, group, hardware, learn, learner, up
 from myoloop.errors import MyoloopError
 
 _COMMANDS = {
@@ -15,6 +15,7 @@ _COMMANDS = {
     "babble": babble,
     "group": group,
     "learn": learn,
+    "learner": learner,
     "fit-thermal": fit_thermal,
 }
 _ERROR, _INTERRUPTED = 2, 130

@@ -74,12 +74,12 @@ class Assessment:
         robot, samples, (before, after) = self.robot, self.training.trained_on, self.errors
         joints, muscles = robot.joint_names, robot.muscle_names
         is_seen, is_used = np.isfinite(samples.tips).all(axis=1).any(), _is_taut(robot, samples).any(axis=0)
-        is_blind = ~samples.is_encoded.any(axis=0) & ~(_moves_hand(robot) & is_seen)
+        is_blind = ~((_moves_hand(robot) & is_seen) | samples.is_encoded.any(axis=0))
         is_narrow = ((self.coverage > 0).mean(axis=1) < _LEAST_COVERED) & (robot.joints["drive"] != JointDrive.PASSIVE)
         shares = after.lengths / robot.leverage
         typical = np.nanmedian(shares) if np.isfinite(shares).any() else np.nan
         is_odd = (after.lengths > _NEGLIGIBLE) & ((shares > _ODD * typical) | (after.lengths > before.lengths))
-        yield from _naming("No encoder or marker sees {}, so only the muscles' agreement was learned", joints, is_blind)
+        yield from _naming("No encoder or marker sees {}: those angles are unchecked", joints, is_blind)
         yield from _naming("Less than half of the range of {} was visited", joints, is_narrow)
         yield from _naming("There was no taut reading of {}", muscles, ~is_used)
         yield from _naming("The lengths of {} fit badly: check wire, sensors and robot file", muscles, is_odd)
@@ -142,6 +142,6 @@ def _rms(table: Floats) -> Floats:
         return np.sqrt(np.nansum(table**2, axis=0) / np.isfinite(table).sum(axis=0))
 
 
-def _naming(sentence: str, names: Sequence[str], chosen: Bools, most: int = 6) -> Iterator[str]:
+def _naming(sentence: str, names: Sequence[str], chosen: Bools | np.bool, most: int = 6) -> Iterator[str]:
     if found := np.compress(chosen, names).tolist():
         yield sentence.format(", ".join(found[:most]) + f" and {len(found) - most} more" * (len(found) > most)) + "."
