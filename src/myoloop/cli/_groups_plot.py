@@ -62,7 +62,7 @@ def _draw_graph(axes: Axes, robot: Robot, links: Floats, colours: Floats) -> Non
     others = np.argsort(-links, axis=1)[:, :_LINKS_SHOWN]
     pairs = np.column_stack([np.repeat(np.arange(len(links)), others.shape[1]), others.ravel()])
     axes.add_collection(LineCollection(list(places[pairs]), colors="0.55", linewidths=0.9 * pulls[*pairs.T], zorder=0))
-    axes.scatter(*places.T, s=np.clip(5000 / len(links), 12, 90), c=colours, edgecolors="white", linewidths=0.5)
+    axes.scatter(places[:, 0], places[:, 1], np.clip(5000 / len(links), 12, 90), colours, edgecolors="white")
     if len(links) <= _MOST_NAMED:
         for name, place in zip(robot.muscle_names, places, strict=True):
             axes.annotate(name, place, xytext=(0, 7), textcoords="offset points", ha="center")
