@@ -80,6 +80,15 @@ class Reference(Stage):
     def is_moving(self) -> bool:
         return bool(self._plans or self._waiting)
 
+    def destination(self) -> Floats:
+        """(N,) where the joints will be once every trajectory has ended."""
+        posture = self.motion[0].copy()
+        for number, (joints, _, knots) in self._plans.items():
+            posture[joints] = np.where(self.plan_of[joints] == number, knots[-1, :, 0], posture[joints])
+        for waypoints in sorted(self._waiting, key=lambda waiting: waiting.start):
+            posture[waypoints.joints] = waypoints.knots[-1, :, 0]
+        return posture
+
     def require_room(self, waypoints: Waypoints, now: float) -> None:
         if waypoints.start > now and len(self._waiting) >= MAX_WAITING:
             raise Refused(f"{MAX_WAITING} trajectories are already waiting for their start")
