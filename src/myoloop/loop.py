@@ -116,3 +116,4 @@ class Loop:
                 spare.submit(command)
             spare.tick(readings)
         spare.uncertainty()
+        spare.variable_stiffness.rehearse()

@@ -93,6 +93,8 @@ class Controller(Stack):
             self._control()
         else:
             self.reflexes.rest()
+            if self.variable_stiffness.is_in_use:
+                self.variable_stiffness.forget()
             if phases.phase in (Phase.STOPPED, Phase.LOWERING):
                 phases.brake()
         drive.powered = phases.phase is not Phase.DISABLED
@@ -133,6 +135,8 @@ class Controller(Stack):
         if self.estimator.is_homed:  # both rest on the joints' angles
             self.posture.update()
             failure = self.reflexes.update()
+            if self.variable_stiffness.is_in_use:
+                self.variable_stiffness.update(self.ticks)
         self.stiffness.update(self._phases.is_handover)
         self.supervisor.limit_motion(self.stiffness.bandwidth)
         self._phases.is_handover = False

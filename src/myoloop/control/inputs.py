@@ -43,6 +43,37 @@ class TargetPoint:
 
 
 @dataclass(frozen=True, eq=False)
+class JointStiffness:
+    """Make the named joints springs of so many N·m/rad, about the posture or trajectory that they are given.
+
+    It is a torque on the joint over that joint's deflection, with the other joints free to give. It takes the place
+    of any stiffness commanded for the same limbs, and lasts until another command, or a stop, `Enable` or `Reset`.
+    """
+
+    values: Mapping[str, float]
+    source: str = DEFAULT_SOURCE
+
+
+@dataclass(frozen=True, eq=False)
+class TipStiffness:
+    """The same for the end effector, in N/m: a force over the deflection along it.
+
+    Give values for some axes of the robot's `base_frame`, as in `{"z": 300}`, or one value `along` a direction (3,).
+    """
+
+    values: Mapping[str, float] | float
+    along: ArrayLike | None = None
+    source: str = DEFAULT_SOURCE
+
+
+@dataclass(frozen=True, eq=False)
+class OrdinaryStiffness:
+    """Return the limbs of the named joints to ordinary control. With no names, every limb."""
+
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class MuscleCommand:
     """One value for each named muscle, or one for them all. It is streamed: unless repeated, it expires into a hold."""
 
@@ -156,5 +187,6 @@ class Tune:
     changes: Mapping[str, Any]
 
 
-Command = JointTrajectory | TargetPoint | MuscleCommand | Twitch
+StiffnessCommand = JointStiffness | TipStiffness | OrdinaryStiffness
+Command = JointTrajectory | TargetPoint | StiffnessCommand | MuscleCommand | Twitch
 Input = Command | Marker | Home | Offsets | Adopt | Enable | Stop | Reset | Release | Tune

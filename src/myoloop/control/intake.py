@@ -14,20 +14,24 @@ from myoloop.control.inputs import (
     Enable,
     Home,
     Input,
+    JointStiffness,
     JointTrajectory,
     Marker,
     MuscleCommand,
     Offsets,
+    OrdinaryStiffness,
     Release,
     Reset,
     Stop,
     TargetPoint,
+    TipStiffness,
     Tune,
     Twitch,
 )
 from myoloop.control.phases import Phase, Phases
 from myoloop.control.reaching import Reaching
 from myoloop.control.stack import Stack
+from myoloop.control.variable_stiffness import Demand
 from myoloop.control.waypoints import WaypointChecker, Waypoints
 from myoloop.errors import Refused, unknown
 from myoloop.jit import Floats
@@ -35,7 +39,7 @@ from myoloop.reflexes.stretch import Stimulus
 
 MAX_QUEUED = 64
 
-Checked = Waypoints | Order | Stimulus | Marker | Offsets | Floats | None
+Checked = Waypoints | Demand | Order | Stimulus | Marker | Offsets | Floats | None
 
 
 @dataclass(eq=False)
@@ -119,6 +123,8 @@ class Intake:
         match command:
             case JointTrajectory():
                 return self._check_waypoints(command, stack.reference.tuning["ramp_time"][0])
+            case JointStiffness() | TipStiffness() | OrdinaryStiffness():
+                return stack.variable_stiffness.check(command)
             case MuscleCommand():
                 return stack.arbiter.check(command, stack.stiffness.tuning["stiffness"][0])
             case Twitch():
@@ -143,10 +149,16 @@ class Intake:
         match command, checked:
             case JointTrajectory(source=source), Waypoints() as waypoints:
                 self._follow(waypoints, source)
+            case JointStiffness(source=source) | TipStiffness(source=source), Demand() as demand:
+                self._stiffen(demand, source)
+            case OrdinaryStiffness(), Demand(joints):
+                stack.variable_stiffness.withdraw(muscles_crossing(stack.robot, joints))
             case MuscleCommand(source=source), Order() as order:
                 phases.require_active()
                 stack.faults.require_working(order.muscles)
                 phases.is_handover |= stack.arbiter.obey(order, source, stack.time)
+                if stack.variable_stiffness.withdraw(order.muscles):
+                    stack.report("info", "muscle commands take the place of their limb's commanded stiffness")
             case Twitch(source=source), Stimulus() as stimulus:
                 phases.require_homed()
                 stack.faults.require_working(stimulus.muscles)
@@ -172,6 +184,15 @@ class Intake:
                 phases.reset()
             case Release(), _:
                 phases.release()
+
+    def _stiffen(self, demand: Demand, source: str) -> None:
+        stack = self._stack
+        self._phases.require_homed()
+        muscles = stack.variable_stiffness.muscles_of(demand)
+        stack.arbiter.require_free(muscles, source, stack.time)
+        if len(direct := muscles[stack.arbiter.direct()[muscles]]):
+            raise Refused(f"muscle {stack.robot.muscle_names[direct[0]]} is commanded itself; send a posture first")
+        stack.variable_stiffness.obey(demand, stack.reference.destination())
 
     def _follow(self, waypoints: Waypoints, source: str) -> None:
         stack, phases = self._stack, self._phases

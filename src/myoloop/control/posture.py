@@ -38,6 +38,8 @@ class Posture(Stage):
         torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
         correction: (N,) δ.
         paths: (M,) among others, the `tension` allocated to each muscle, and the `least` that it may have.
+            Variable stiffness writes a `centre` for allocation to stay near, its `grip` from 0 to 1, with which thrift
+            gives way to that, and whether the muscle `is_spring`, so that δ is frozen.
     """
 
     name = "posture"
@@ -64,7 +66,10 @@ class Posture(Stage):
         self.allocator, self._judge = (SparseAllocator(estimator.pattern, *weights) for _ in range(2))
         self._allocator_state = self.allocator.state
         self.torque, self.correction, self._shifted_torque = np.zeros((3, len(robot.joints)))
-        self.paths = records(len(robot.muscles), "length velocity acceleration stretch tension least thrift pull")
+        self.paths = records(
+            len(robot.muscles), "length velocity acceleration stretch tension least thrift pull centre grip",
+            is_spring=bool,
+        )  # fmt: skip
         self._joints = records(len(robot.joints), "error earlier_error swing", is_contested=bool)
         allocator = self.allocator
         self._prepare = bind(
@@ -128,7 +133,7 @@ def _prepare(
     for index in range(len(muscles)):
         length, velocity, acceleration = lengths[index], 0.0, 0.0
         path, reflex = paths[index], adjustments[index]
-        contests = setpoints[index].mode != Mode.POSTURE or limited[index] != 0 or reflex.yields
+        contests = setpoints[index].mode != Mode.POSTURE or limited[index] != 0 or reflex.yields or path.is_spring
         for entry in span(row_start, index):
             joint, arm = np.uint64(columns[entry]), jacobian[entry]
             length += arm * (reference[0, joint] + correction[joint] - posture[joint])
@@ -138,6 +143,8 @@ def _prepare(
         path.length, path.velocity, path.acceleration = length, velocity, acceleration
         least, most = tension_range(muscles[index], lengths[index], velocity)
         path.least, path.thrift, path.pull = least, reflex.thrift, reflex.pull
+        if path.grip > 0.0:
+            path.thrift = reflex.thrift * (1.0 - path.grip) ** 4 - path.centre
         lower[index], upper[index] = least + path.thrift, max(least, min(most, reflex.ceiling)) + path.thrift
 
 
@@ -180,7 +187,7 @@ def _feed_back(
     reference: Floats,
     correction: Floats,
 ) -> None:
-    """Integrate δ, except where a direct command or a limit acted last tick. Passive joints are wanted as they are."""
+    """Integrate δ, except where a direct command, a spring or a limit acts. Passive joints are wanted as they are."""
     smoothing = dt / (dt + _ERROR_LAG)
     for index, state in enumerate(states):
         state.error += smoothing * (reference[0, index] - posture[index] - state.error)

@@ -17,6 +17,7 @@ from myoloop.control.setpoints import new_adjustments
 from myoloop.control.stiffness import Stiffness
 from myoloop.control.supervisor import Supervisor
 from myoloop.control.take_up import TakeUp
+from myoloop.control.variable_stiffness import VariableStiffness
 from myoloop.errors import InputError, unknown
 from myoloop.estimation.current_tension import CurrentTension
 from myoloop.estimation.delay import Delay
@@ -89,6 +90,10 @@ class Stack:
             reference, self.posture, Limbs(robot),
         )  # fmt: skip
         self.reflexes = Reflexes(view, reflexes)
+        self.variable_stiffness = VariableStiffness(
+            robot, estimator.geometry, self.posture, stiffness, motions, adjustments, self.drive.latched, self.report,
+            dt,
+        )  # fmt: skip
         self.brake = Brake(robot, stiffness.mass, dt)
         self.take_up = TakeUp(robot, dt)
         self.homing = Homing(robot, self.senses, motions, estimator, self.marker, stiffness, setpoints, is_homed)

@@ -40,7 +40,8 @@ class Inhibition(Reflex):
     Muscles fight over the part of their lengths that fits no posture. That is the estimator's residual e, so releasing
     it leaves the torque alone. The joint feedback δ would tighten every muscle that can help, however little, so its
     torque goes to allocation instead, which thrift turns from the least squares to the least sum. In all but slow
-    moves, play keeps the muscles that allocation leaves idle from resisting every small error.
+    moves, play keeps the muscles that allocation leaves idle from resisting every small error. A limb with a commanded
+    stiffness has no play, and there the release keeps each tension at what that stiffness needs.
 
     The printed rule takes the stiffness from each muscle for which G·(θ_ref − θ)/‖θ_ref − θ‖ ≥ C.
     """
@@ -48,7 +49,7 @@ class Inhibition(Reflex):
     name = "inhibition"
     declaration = InhibitionSettings
     saved = ("_muscles",)
-    acts_in = frozenset({Situation.SLOW, Situation.ORDINARY, Situation.FAST, Situation.RESTING})
+    acts_in = frozenset({Situation.SLOW, Situation.ORDINARY, Situation.FAST, Situation.RESTING, Situation.SPRING})
     closing_time, moves_joints = 3.0, False  # slowly enough for the joint feedback to keep up
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
@@ -94,15 +95,15 @@ def _inhibit(
     settings = tuning[0]
     follow, hand = -math.expm1(-dt / settings.response_time), -math.expm1(-dt / _HANDING_TIME)
     for index, ask in enumerate(asks):
-        setpoint, state, row = setpoints[index], states[index], span(row_start, index)
+        setpoint, state, member, row = setpoints[index], states[index], members[index], span(row_start, index)
         eased = handed = thrift = softening = 0.0
         if setpoint.mode != Mode.POSTURE:
             pass  # nothing says what its joints should do
-        elif settings.rule == _LEAST_TENSION:
+        elif settings.rule == _LEAST_TENSION or member.situation == Situation.SPRING:
             for entry in row:
                 handed -= jacobian[entry] * correction[np.uint64(columns[entry])]
-            member = members[index]
-            is_moving = limbs[member.limb].repose == Repose.COMMANDED and member.situation != Situation.SLOW
+            is_careful = member.situation == Situation.SLOW or member.situation == Situation.SPRING
+            is_moving = limbs[member.limb].repose == Repose.COMMANDED and not is_careful
             is_idle = is_moving and paths[index].tension <= paths[index].least + 1e-6
             eased, thrift = (
                 residuals[index] + is_idle * settings.play * state.leverage,

@@ -61,8 +61,8 @@ class Reflexes(Stage):
         self._steps = [
             bind(
                 classify, self.tuning, robot.muscles, view.reference.paces, view.reference.motion[0],
-                view.estimator.position, view.setpoints, view.adjustments, view.temperature.motors, view.dt,
-                self._limb_rows, self._signs, self._joints, self._muscles,
+                view.estimator.position, view.setpoints, view.posture.paths, view.adjustments,
+                view.temperature.motors, view.dt, self._limb_rows, self._signs, self._joints, self._muscles,
             ),
             *(member.update for member in self.members[: len(BUILT_IN)]),
         ]  # fmt: skip

@@ -25,6 +25,7 @@ class Situation(IntEnum):
     RESTING = 3
     DIRECT = 4  # commanded itself, and not through its joints
     PRECISE = 5  # only when that mode is chosen
+    SPRING = 6  # its limb has a commanded stiffness, whatever the mode
 
 
 class SwitchingSettings(Settings):
@@ -85,6 +86,7 @@ def classify(
     wanted: Floats,
     position: Floats,
     setpoints: Records,
+    paths: Records,
     adjustments: Records,
     motors: Records,
     dt: float,
@@ -123,6 +125,8 @@ def classify(
                 muscle.length, sign.is_moved = setpoint.length, True
         if settings.mode != _AUTO:
             muscle.situation = _DICTATED[settings.mode]
+        if paths[index].grip > 0.0 and setpoint.mode == Mode.POSTURE:
+            muscle.situation = Situation.SPRING.value
         sign.yields |= adjustments[index].yields
         sign.is_warm |= motors[index].core > constants[index].max_temperature - settings.warm_margin
 
