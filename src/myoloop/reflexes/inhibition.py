@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from myoloop.body.robot import in_series
+from myoloop.body.robot import in_series, series_stretch
 from myoloop.control.setpoints import Mode
 from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View, approach
@@ -61,7 +61,7 @@ class Inhibition(Reflex):
             _inhibit, self.tuning, robot.muscles, robot.typical_strength, robot.layout.row_start,
             robot.layout.columns, estimator.geometry.jacobian, estimator.residuals, estimator.position,
             view.reference.motion[0], view.posture.correction, view.posture.paths, view.limbs.rows, view.limbs.muscles,
-            view.setpoints, view.motions, view.dt, self._muscles, asks,
+            view.setpoints, view.sensed, view.motions, view.dt, self._muscles, asks,
         )  # fmt: skip
 
     def update(self) -> None:
@@ -87,6 +87,7 @@ def _inhibit(
     limbs: Records,
     members: Records,
     setpoints: Records,
+    sensed: Records,
     motions: Records,
     dt: float,
     states: Records,
@@ -109,6 +110,8 @@ def _inhibit(
                 residuals[index] + is_idle * settings.play * state.leverage,
                 settings.thrift * typical_strength,
             )
+            if member.situation == Situation.SPRING:  # a guess at the guides' friction would change with each push
+                eased += series_stretch(muscles[index], sensed[index].tension) - sensed[index].stretch
         else:
             state.opposes = _opposes(settings, row, columns, jacobian, position, wanted, state.opposes)
             softening = 1.0 * state.opposes
