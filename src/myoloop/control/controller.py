@@ -94,7 +94,7 @@ class Controller(Stack):
         else:
             self.reflexes.rest()
             if self.variable_stiffness.is_in_use:
-                self.variable_stiffness.forget()
+                self.variable_stiffness.let_go()
             if phases.phase in (Phase.STOPPED, Phase.LOWERING):
                 phases.brake()
         drive.powered = phases.phase is not Phase.DISABLED

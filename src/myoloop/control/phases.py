@@ -159,7 +159,6 @@ class Phases:
             stack.homing.guess()
             stack.watch.restart()
             stack.stiffness.start_from(stack.motion.muscles)
-            stack.variable_stiffness.forget()
         stack.variable_stiffness.withdraw(np.arange(len(stack.robot.muscles)))
         self.hold_posture(np.arange(len(stack.robot.muscles)), np.arange(len(stack.robot.joints)))
         self.phase = Phase.ACTIVE

@@ -171,17 +171,17 @@ class VariableStiffness(Stage):
             self._list_demands()
         return had_any
 
-    def forget(self) -> None:
-        """Drop every demand with no easing, as for a robot that is not active."""
-        self.probes[:], self._muscles[:], self._in_force, self.is_in_use = 0, 0, [], False
-        self._muscles["quiet"], self._posture.paths[["centre", "grip", "is_spring"]] = np.inf, 0
+    def let_go(self) -> None:
+        """Drop every demand. What is left of the co-contraction will ease out once the robot is active."""
+        self.probes[:], self._muscles["is_held"], self._in_force = 0, False, []
+        for centre in self._muscles["led_centre"], self._posture.paths["centre"]:
+            np.clip(self._motions["steady_tension"], 0.0, centre, out=centre)
 
     def update(self, tick: int) -> None:
         if (turn := tick % self._every) < len(self._in_force):
             for network, demand in self._in_force[turn :: self._every]:
                 self._solve(network, demand)
-        if not self._ease():
-            self.forget()
+        self.is_in_use = self._ease()
 
     def rehearse(self) -> None:
         """Compile the kernels that are not bound. It leaves a state that is fit for a spare controller only."""
