@@ -1,5 +1,7 @@
 """The body schema on the tick: taking on a learned body while the robot works."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -41,6 +43,7 @@ class Adoption(Stage):
         self.wanted, self._before = np.zeros((2, len(body.values)))
         self.status, self._wires = records(1, "progress", adopted=int), records(len(sensed), "length drag")
         self.status["progress"], self.is_in_use, self._is_easing = 1.0, False, False
+        self.on_reshaped: Callable[[], None] = lambda: None  # for whoever derives something from the body
         self._follow = bind(_follow, robot.muscles, motions, self._wires, sensed, dt)
 
     def check(self, given: ArrayLike) -> Floats:
@@ -82,6 +85,7 @@ class Adoption(Stage):
         progress = float(self.status["progress"][0])
         self._is_easing = progress < 1.0
         self._body.reshape(self.wanted + _left(progress) * (self._before - self.wanted))
+        self.on_reshaped()
 
 
 def _left(progress: float) -> float:

@@ -80,7 +80,7 @@ class Stack:
             stiffness,
             self.drive.muscles,
         )
-        limited = self.supervisor.limited
+        limited, self.schema.on_reshaped = self.supervisor.limited, self.supervisor.fit_to_body
         self.posture = Posture(
             robot, estimator, reference.motion, adjustments, stiffness.posture_stiffness, limited, setpoints,
             self.drive.servos, dt,

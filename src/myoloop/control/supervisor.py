@@ -42,6 +42,7 @@ class Supervisor(Stage):
 
     Attributes:
         limited: (M,) the `Limit` that acted on each muscle this tick.
+        fit_to_body: call it when the elastic constants have changed, since tension is limited through the stretch.
     """
 
     name = "supervisor"
@@ -61,7 +62,9 @@ class Supervisor(Stage):
         out: Floats,
     ) -> None:
         super().__init__()
-        longest_stretch = np.array([series_stretch(muscle, muscle["working_tension"]) for muscle in robot.muscles])
+        longest_stretch = np.zeros(len(robot.muscles))
+        self.fit_to_body = bind(_fit_to_body, robot.muscles, longest_stretch)
+        self.fit_to_body()
         self.limited = np.zeros(len(robot.muscles), int)
         self._limit_motion = bind(
             _limit_motion, self.tuning, robot.muscles, robot.joints, stiffness.mass, setpoints, adjustments, sensed,
@@ -79,6 +82,12 @@ class Supervisor(Stage):
     def drive(self, is_active: bool) -> None:
         """Apply the limits on tension and heat, and fill `out` with currents and activations."""
         self._drive(is_active)
+
+
+@inner_kernel
+def _fit_to_body(muscles: Records, longest_stretch: Floats) -> None:
+    for index, muscle in enumerate(muscles):
+        longest_stretch[index] = series_stretch(muscle, muscle.working_tension)
 
 
 @inner_kernel
