@@ -9,7 +9,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 
-from geometry_msgs.msg import Point, PointStamped
+from geometry_msgs.msg import Point, PointStamped, Vector3, Vector3Stamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.msg import Log
@@ -143,6 +143,32 @@ def test_readings(rig):
     assert to_seconds(rig.latest(Clock, "/clock").clock) == pytest.approx(rig.time)
     assert to_seconds(muscles.header.stamp) == pytest.approx(rig.time)
     assert set(rig.client.statuses) >= {"state", "loop", "temperatures", "limits", "joints", "torque", "commands"}
+
+
+def test_stiffness_is_commanded_published_and_refused(rig):
+    states = []
+    rig.client.node.create_subscription(JointState, "stiffness_states", states.append, 10)
+    rig.run_until(lambda: states)
+
+    def settled(name):
+        rig.run(1.8)
+        rig.client.wait_for("the stiffness", lambda: to_seconds(states[-1].header.stamp) > rig.time - 0.5)
+        index = states[-1].name.index(name)
+        return states[-1].position[index], states[-1].velocity[index], states[-1].effort[index]
+
+    lowest, highest, _ = settled("elbow")
+    rig.accepted("stiffness_commands/joints", JointState(name=["elbow"], effort=[highest / 2]))
+    assert settled("elbow")[2] == pytest.approx(highest / 2, rel=0.1)
+    assert "which can have" in rig.refusal("stiffness_commands/joints", JointState(name=["elbow"], effort=[1e3]))
+    assert "shape" in rig.refusal("stiffness_commands/joints", JointState(name=["elbow"], effort=[30.0, 30.0]))
+    assert "zero" in rig.refusal("stiffness_commands/tip", Vector3Stamped())
+
+    wanted = 0.6 * settled("tip/x")[1]
+    rig.accepted("stiffness_commands/tip", Vector3Stamped(vector=Vector3(x=wanted)))
+    assert settled("tip/x")[2] == pytest.approx(wanted, rel=0.1)
+    assert "(0.6, 0.8, 0)" in rig.refusal("stiffness_commands/tip_along", Vector3Stamped(vector=Vector3(x=3.0, y=4.0)))
+    rig.accepted("stiffness_commands/joints", JointState())
+    assert settled("elbow")[2] < 1.2 * lowest
 
 
 def test_what_rviz_needs(rig):

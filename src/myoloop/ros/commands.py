@@ -1,18 +1,29 @@
 """From command messages to the controller's inputs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PointStamped, PoseStamped
+from geometry_msgs.msg import PointStamped, PoseStamped, Vector3Stamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from trajectory_msgs import msg as trajectory_msgs
 
 from myoloop.body.robot import JointDrive
-from myoloop.control.checks import indices
+from myoloop.control.checks import indices, numbers
 from myoloop.control.controller import Controller
-from myoloop.control.inputs import JointTrajectory, Lengths, Marker, MuscleCommand, TargetPoint, Twitch
+from myoloop.control.inputs import (
+    JointStiffness,
+    JointTrajectory,
+    Lengths,
+    Marker,
+    MuscleCommand,
+    OrdinaryStiffness,
+    TargetPoint,
+    TipStiffness,
+    Twitch,
+)
 from myoloop.control.waypoints import MAX_LEAD
 from myoloop.errors import Refused, unknown
 from myoloop.ros.messages import to_seconds
@@ -31,9 +42,7 @@ class Translator:
         self._index_of = {name: index for index, name in enumerate(self._robot.joint_names)}
 
     def trajectory(self, message: trajectory_msgs.JointTrajectory) -> JointTrajectory:
-        start, points, frame = self._start(message.header), message.points, message.header.frame_id
-        # Planners fill in the robot's frame, which names no source.
-        source = JOINT_SOURCE if frame in ("", self._frame) else frame
+        start, points, source = self._start(message.header), message.points, self._source(message.header)
         if not points:
             return self._halt(message.joint_names, source)
         if any(point.effort for point in points):
@@ -47,6 +56,23 @@ class Translator:
         self._start(message.header)
         self._require_base_frame(message.header)
         return TargetPoint([message.point.x, message.point.y, message.point.z], source=JOINT_SOURCE)
+
+    def joint_stiffness(self, message: JointState) -> JointStiffness | OrdinaryStiffness:
+        self._start(message.header)
+        if message.position or message.velocity:
+            raise Refused("give the stiffnesses in `effort`, and leave `position` and `velocity` empty")
+        if not message.effort:
+            return OrdinaryStiffness(message.name)
+        values = numbers("`effort`", message.effort, indices("joint", message.name, self._index_of).shape)
+        return JointStiffness(dict(zip(message.name, values, strict=True)), self._source(message.header))
+
+    def tip_stiffness(self, message: Vector3Stamped) -> TipStiffness:
+        values = {axis: value for axis, value in zip("xyz", self._vector(message), strict=True) if value}
+        return TipStiffness(values, source=JOINT_SOURCE)
+
+    def stiffness_along(self, message: Vector3Stamped) -> TipStiffness:
+        vector = self._vector(message)
+        return TipStiffness(math.hypot(*vector), vector, JOINT_SOURCE)
 
     def marker(self, message: PointStamped | PoseStamped) -> Marker:
         self._require_base_frame(message.header)
@@ -69,6 +95,17 @@ class Translator:
         if message.position or message.velocity:
             raise Refused("give the strengths in `effort`, and leave `position` and `velocity` empty")
         return Twitch(message.name, message.effort or 1.0, message.header.frame_id or JOINT_SOURCE)
+
+    def _source(self, header: Header) -> str:
+        """Planners fill in the robot's frame, which names no source."""
+        return JOINT_SOURCE if header.frame_id in ("", self._frame) else str(header.frame_id)
+
+    def _vector(self, message: Vector3Stamped) -> list[float]:
+        self._start(message.header)
+        self._require_base_frame(message.header)
+        if not any(vector := [message.vector.x, message.vector.y, message.vector.z]):
+            raise Refused("the vector is zero; an empty message on stiffness_commands/joints ends a stiffness")
+        return vector
 
     def _require_base_frame(self, header: Header) -> None:
         if header.frame_id not in ("", self._frame):

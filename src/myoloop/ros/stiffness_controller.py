@@ -1,10 +1,10 @@
-"""The `stiffness_controller` node: it takes the commands, for joints, the end effector and muscles."""
+"""The `stiffness_controller` node: it takes the commands, for joints, the end effector, stiffness and muscles."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from geometry_msgs.msg import PointStamped
+from geometry_msgs.msg import PointStamped, Vector3Stamped
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
@@ -16,13 +16,15 @@ from myoloop.ros import diagnostics, qos
 from myoloop.ros.commands import Translator
 from myoloop.ros.messages import PostureMessage
 from myoloop.ros.node import StageNode
+from myoloop.ros.stiffness_states import StiffnessStates
 
 _MUSCLE_COMMANDS = {"length": Lengths, "tension": Tensions, "current": Currents, "activation": Activations}
+_STIFFNESS_RATE = 5.0  # Hz
 
 
 class StiffnessController(StageNode):
     node_name = "stiffness_controller"
-    stages = ("stiffness", "posture", "trajectory", "commands", "reflexes")
+    stages = ("stiffness", "variable_stiffness", "posture", "trajectory", "commands", "reflexes")
 
     def add_topics(self) -> None:
         controller, wanted = self.controller, PostureMessage(self.robot)
@@ -33,6 +35,11 @@ class StiffnessController(StageNode):
             topic = f"muscle_commands/{name}"
             self._add_command(JointState, topic, partial(translate.muscles, kind, topic), qos.STREAM)
         self._add_command(JointState, "muscle_commands/twitch", translate.twitch, qos.GOAL)
+        self._add_command(JointState, "stiffness_commands/joints", translate.joint_stiffness, qos.GOAL)
+        self._add_command(Vector3Stamped, "stiffness_commands/tip", translate.tip_stiffness, qos.GOAL)
+        self._add_command(Vector3Stamped, "stiffness_commands/tip_along", translate.stiffness_along, qos.GOAL)
+        publisher = self.add_publisher(JointState, "stiffness_states")
+        self.while_heard(publisher, StiffnessStates(controller, publisher.publish).send, _STIFFNESS_RATE)
         self.add_state(
             JointState,
             "commanded/joint_states",
@@ -43,6 +50,9 @@ class StiffnessController(StageNode):
         yield diagnostics.torque(self.controller)
         yield diagnostics.situations(self.controller)
         yield diagnostics.commands(self.runtime)
+        shortfalls = "; ".join(self.controller.variable_stiffness.shortfalls())
+        level = diagnostics.WARN if shortfalls else diagnostics.OK
+        yield diagnostics.Finding("stiffness", level, shortfalls or "none is out of reach", {})
 
     def _add_command(self, kind: type, topic: str, translate: Callable[[Any], Input], profile: QoSProfile) -> None:
         def count(receipt: Receipt) -> None:
