@@ -1,7 +1,7 @@
 """Variable stiffness: muscles co-contract until joints, or the end effector, are as stiff as was commanded."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +18,9 @@ from myoloop.jit import Bools, Floats, Ints, Records, bind, inner_kernel, record
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage, State
 
-_PERIOD = 0.05  # s, between solutions for one network
+_PERIOD = 0.1  # s, between solutions for one network
 _ACCEPTED, _REPORTED = 0.03, 0.1  # shares by which a stiffness may miss its command
-_PATIENCE = 0.3  # s for which a miss must last, or have ended, before it is news
+_PATIENCE = 3  # solutions for which a miss must last, or have ended, before it is news
 _LAGS_PER_RAMP = 5.0
 _LET_GO = 1e-3  # of the grip
 
@@ -34,7 +34,7 @@ class VariableStiffnessSettings(Settings):
 
 
 class Demand(NamedTuple):
-    """A checked command, or the ones in force on a network.
+    """A checked command, or the part of one that is in force on a network.
 
     Attributes:
         probes: (P,) a joint's index, or N + i for the end effector along `directions[i]`.
@@ -46,7 +46,7 @@ class Demand(NamedTuple):
 
 
 class VariableStiffness(Stage):
-    """Every 50 ms, finds the tensions that give the commanded stiffnesses here. Allocation is centred on them.
+    """Every 0.1 s, finds the tensions that give the commanded stiffnesses here. Allocation is centred on them.
 
     So torque always comes first, and every limit on tension stays as it is. A limb that is a spring has no joint
     feedback, and no reflex that would stiffen or relax it.
@@ -80,7 +80,7 @@ class VariableStiffness(Stage):
         self._ceilings, self._is_latched, self._report = adjustments["ceiling"], is_latched, report
         self._index_of = {name: index for index, name in enumerate(robot.joint_names)}
         self._tip, self._every = len(robot.joints), max(round(_PERIOD / dt), 1)
-        self.probes = records(self._tip + 3, "wanted reached doubt", is_short=bool)
+        self.probes = records(self._tip + 3, "wanted reached", doubt=int, is_short=bool)
         self._directions = np.eye(3)
         self._muscles = records(len(robot.muscles), "target led_centre led_grip quiet settling", is_held=bool)
         self._muscles["quiet"] = np.inf
@@ -275,7 +275,7 @@ class VariableStiffness(Stage):
         return f"{value:.4g} {'N·m/rad' if is_angle else 'N/m'}"
 
 
-def _directions(along: ArrayLike) -> Floats:
+def _directions(along: Any) -> Floats:
     directions, given = np.eye(3), numbers("a direction", along, (3,))
     if np.ndim(along) == 0 or not given.any():
         raise Refused("a direction is three numbers, which are not all 0")
@@ -295,9 +295,9 @@ def _keep(muscles: Ints, tension: Floats, chosen: Ints, reached: Floats, states:
         probe = probes[chosen[index]]
         probe.reached = reached[index]
         misses = not abs(probe.reached / probe.wanted - 1.0) <= (_ACCEPTED if probe.is_short else _REPORTED)
-        probe.doubt = probe.doubt + _PERIOD if misses != probe.is_short else 0.0
+        probe.doubt = probe.doubt + 1 if misses != probe.is_short else 0
         if probe.doubt >= _PATIENCE:
-            probe.is_short, probe.doubt, is_news = misses, 0.0, True
+            probe.is_short, probe.doubt, is_news = misses, 0, True
     return is_news
 
 

@@ -20,7 +20,8 @@ class StiffnessStates:
     def __init__(self, controller: Controller, publish: Callable[[JointState], None]) -> None:
         self._controller, self._publish = controller, publish
         self._subjects: dict[str, str | ArrayLike] = {}
-        for name, subject in [*((name, name) for name in controller.robot.joint_names), *_TIP_AXES.items()]:
+        joints: dict[str, str | ArrayLike] = {name: name for name in controller.robot.joint_names}
+        for name, subject in (joints | _TIP_AXES).items():
             with suppress(Refused):
                 controller.variable_stiffness.present(subject)
                 self._subjects[name] = subject
