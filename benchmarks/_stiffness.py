@@ -4,7 +4,6 @@ import numpy as np
 from _schema_trials import body_seeds, learn_online, with_encoders
 
 import myoloop
-from myoloop.control.inputs import JointStiffness
 from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.learner import Learner
 
@@ -32,9 +31,9 @@ def learned(robot, body):
     return learner.schema
 
 
-def standing(robot, body, schema, posture, has_friction=False):
+def standing(robot, body, schema, posture):
     loop = myoloop.Loop(Pushed(robot, worn=body))
-    for friction in () if has_friction else FRICTIONS:
+    for friction in FRICTIONS:
         loop.backend.body.muscles[friction] = 0.0
     if schema:
         loop.send(schema.adoption())
@@ -45,7 +44,8 @@ def standing(robot, body, schema, posture, has_friction=False):
 
 def angle_under(loop, torque):
     """Ease the torque in, let the limb settle, and return the joint's mean true angle."""
-    for loop.backend.torque in np.linspace(loop.backend.torque, torque, 50):
+    for step in np.linspace(loop.backend.torque, torque, 50):
+        loop.backend.torque = step
         loop.run(0.01)
     loop.run(0.8)
     angles = []
@@ -59,7 +59,7 @@ def sweep(robot, body, schema, posture):
     """Return (LEVELS, 2) commanded and measured stiffnesses in N·m/rad, over all that the controller offers."""
     loop, rows = standing(robot, body, schema, posture), []
     for wanted in np.geomspace(*loop.controller.variable_stiffness.range(JOINT, posture), LEVELS):
-        loop.send(JointStiffness({JOINT: wanted}))
+        loop.send(myoloop.JointStiffness({JOINT: wanted}))
         loop.run(3.5)
         torque = wanted * DEFLECTION
         rows.append((wanted, 2 * torque / (angle_under(loop, torque) - angle_under(loop, -torque))))

@@ -1,13 +1,15 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from rig import Rig, pendulum_with, robot
 from scipy.optimize import minimize
 
 import myoloop
-from myoloop import Refused, Situation
+from myoloop import JointStiffness, OrdinaryStiffness, Refused, Situation, TipStiffness
 from myoloop.body.deviations import Kind, deviations
 from myoloop.control.co_contraction import co_contract
-from myoloop.control.inputs import JointStiffness, OrdinaryStiffness, TipStiffness
 
 BENT = {"shoulder_pitch": 0.3, "shoulder_roll": 0.3, "elbow": 1.2}
 SENSED = """end_effector: {link: rod, at: [0, 0, -0.4]}
@@ -224,6 +226,13 @@ def test_the_tension_limit_follows_a_learned_elastic_law(change):
     rig.run(2.1)
     history = rig.record(1.0, myoloop.Tensions(pendulum.muscle_names, 400.0))
     assert history.sensed_tension[-1] == pytest.approx(pendulum.muscles["working_tension"], rel=0.05)
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[1] / "docs/stiffness.md").read_text()
+    [code] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(code, names := {})
+    assert names["loop"].controller.stop_reason is None
 
 
 def test_replay_is_exact():
