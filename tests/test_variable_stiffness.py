@@ -144,6 +144,16 @@ def test_a_stiffness_is_judged_where_the_trajectory_ends():
     assert not stage.shortfalls()
 
 
+def test_both_ends_of_a_range_are_accepted():
+    rig, random = Rig(), np.random.default_rng(0)
+    stage = rig.controller.variable_stiffness
+    for posture in random.uniform(*rig.robot.joint_limits.T, (100, 5)):
+        name = random.choice(rig.robot.joint_names)
+        for end in stage.range(name, posture):
+            stage.obey(stage.check(JointStiffness({name: end})), posture)
+            assert stage.probes["wanted"].max() == end
+
+
 def test_hill_muscles_are_refused(tmp_path):
     muscles = SENSED.replace("04}", "04}, hill: {peak_force: 300}")
     with pytest.raises(Refused, match="Hill muscle"):

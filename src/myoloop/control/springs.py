@@ -14,6 +14,7 @@ from myoloop.jit import Bools, Floats, Ints, Records, kernel
 
 _CEILING_SHARE = 0.85  # of what heat allows, so that the thermal reflex need not let a muscle go
 _LIMP, _RIGID = 1e-9, 1e12
+_CAUGHT = 1.01  # times the wanted stiffness
 
 
 class Springs(NamedTuple):
@@ -28,7 +29,14 @@ class Springs(NamedTuple):
     def solve(self, loads: Floats, wanted: Floats) -> tuple[Floats, Floats]:
         """Return the tensions (m,) for some stiffnesses (P,), and the stiffnesses that they give."""
         tension = co_contract(*self, loads, wanted)
-        return tension, self.at(tension, loads)
+        reached = self.at(tension, loads)
+        if len(wanted) == 1 and reached[0] > _CAUGHT * wanted[0] > 2 * _LIMP:
+            # Softening has local minima. Any blend with the one that `range` offers makes the same torque.
+            softest, lowest = self.solve(loads, np.array([_LIMP]))
+            if lowest[0] < reached[0]:
+                tension += min((reached[0] - wanted[0]) / (reached[0] - lowest[0]), 1.0) * (softest - tension)
+                reached = self.at(tension, loads)
+        return tension, reached
 
     def at(self, tension: Floats, loads: Floats) -> Floats:
         return stiffnesses(self.muscles, self.gains, self.arms, tension, loads)
@@ -85,7 +93,9 @@ def _bounds(muscles: Records, ceilings: Floats, travels: Floats, gains: Floats) 
     """Return (2, m) the least and the most tension, and zero the gains of the muscles that are lost."""
     bounds = np.empty((2, len(muscles)))
     for index, muscle in enumerate(muscles):
-        least, most = muscle.min_tension, min(muscle.working_tension, _CEILING_SHARE * ceilings[index])
+        # The supervisor limits the tension at the bone, which a learned friction may put above that sensed.
+        working = muscle.working_tension * (1.0 - abs(muscle.guide_friction))
+        least, most = muscle.min_tension, min(working, _CEILING_SHARE * ceilings[index])
         if ceilings[index] == 0.0:
             least = gains[index] = 0.0
         most -= travels[index] * in_series(muscle, gains[index], most)
