@@ -15,6 +15,7 @@ from myoloop.jit import Bools, Floats, Ints, Records, kernel
 _CEILING_SHARE = 0.85  # of what heat allows, so that the thermal reflex need not let a muscle go
 _LIMP, _RIGID = 1e-9, 1e12
 _CAUGHT = 1.01  # times the wanted stiffness
+_BISECTIONS = 8
 
 
 class Springs(NamedTuple):
@@ -33,9 +34,12 @@ class Springs(NamedTuple):
         if len(wanted) == 1 and reached[0] > _CAUGHT * wanted[0] > 2 * _LIMP:
             # Softening has local minima. Any blend with the one that `range` offers makes the same torque.
             softest, lowest = self.solve(loads, np.array([_LIMP]))
-            if lowest[0] < reached[0]:
-                tension += min((reached[0] - wanted[0]) / (reached[0] - lowest[0]), 1.0) * (softest - tension)
-                reached = self.at(tension, loads)
+            if lowest[0] >= wanted[0]:
+                return softest, lowest
+            for _ in range(_BISECTIONS):
+                middle = (softest + tension) / 2
+                softest, tension = (middle, tension) if self.at(middle, loads)[0] < wanted[0] else (softest, middle)
+            reached = self.at(tension, loads)
         return tension, reached
 
     def at(self, tension: Floats, loads: Floats) -> Floats:
