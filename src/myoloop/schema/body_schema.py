@@ -78,9 +78,12 @@ class BodySchema(Schema):
         return self._statics.simulate(command)
 
     def anomaly(self, posture: ArrayLike, tensions: ArrayLike, lengths: ArrayLike, drags: ArrayLike = 0.0) -> Floats:
-        fit = PathFit(self._pliant, self._statics.sample(posture, tensions, lengths, drags))
-        evidence = fit.settle()
-        return (evidence.residuals / fit.sigmas(evidence, self.covariances))[0]
+        sample = self._statics.sample(posture, tensions, lengths, drags)
+        fit = PathFit(self._pliant, sample)
+        evidence, residuals = fit.settle(), np.nan_to_num(sample.lengths - self.lengths(posture, tensions, drags))
+        # A slack wire may be longer than its path, but not shorter.
+        residuals = np.where(evidence.weights > 0, residuals, np.minimum(residuals, 0.0))
+        return (residuals / fit.sigmas(evidence, self.covariances))[0]
 
     def residuals(self, samples: Samples) -> Floats:
         """(S, M) measured less predicted lengths in m, with unmeasured angles fitted. NaN where masked or slack."""
@@ -91,13 +94,13 @@ class BodySchema(Schema):
         fit = PathFit(self._pliant, samples)
         evidence = fit.settle()
         residuals, sigmas, lengths = (
-            np.ma.array(table, mask=evidence.weights == 0)
+            np.where((evidence.weights > 0) | ~evidence.weights.any(axis=0), np.nan_to_num(table), np.nan)
             for table in (evidence.residuals, fit.sigmas(evidence, self.covariances), samples.lengths)
         )
-        slips = np.ma.median(residuals, axis=0)
-        scatter = np.maximum(np.ma.median(sigmas, axis=0), np.ma.median(np.abs(residuals - slips), axis=0))
-        has_moved = lengths.std(axis=0) > _SLIP_TRAVEL * self.robot.leverage  # or it may be a quirk of one posture
-        return np.ma.filled(slips * has_moved * (np.abs(slips) > _SLIP_SIGMAS * scatter), 0.0)
+        slips = np.nanmedian(residuals, axis=0)
+        scatter = np.nanmedian([sigmas, np.abs(residuals - slips)], axis=1).max(axis=0)
+        has_moved = np.nanstd(lengths, axis=0) > _SLIP_TRAVEL * self.robot.leverage  # or it may be one posture's quirk
+        return slips * has_moved * (np.abs(slips) > _SLIP_SIGMAS * scatter)
 
     def misfit(self, samples: Samples) -> float:
         """Of the lengths and the marker, and of the torques."""
@@ -190,4 +193,4 @@ def _with_zero_in_doubt(covariance: Floats) -> Floats:
     """Return the precision of a muscle's terms, of which the offset is the first."""
     widened = covariance.copy()
     widened[0, 0] += _ZERO_SIGMA**2
-    return np.linalg.inv(widened)
+    return np.asarray(np.linalg.inv(widened), float)
