@@ -13,14 +13,13 @@ from myoloop.schema.network_uses import Hold, NetworkSchema
 from myoloop.schema.perceptron import Layers, forward, one_thread
 
 _NO_LENGTHS, _NO_TENSIONS, _NO_ANGLES = _MASKS = np.array([[1, 1, 0], [1, 0, 1], [0, 1, 1]], bool)  # Eq. 34
-_MASK_CHANCES = (0.6, 0.15, 0.25)
 _LOSS_WEIGHTS = (1.0, 0.05, 1.0)  # of θ, f and l. Friction blurs f.
 _RUPTURES = 0.3  # muscles that r hides in a row of training, on average
 _ENCODER = 2  # layers
 _SWEEPS = 20  # at most, in which groups pass their joints to each other
 
 _STEP_SIZES = np.append(0.0, np.geomspace(1e-4, 0.3, 15))  # of z, all tried at once
-_ANGLE_COST, _TENSION_COST, _TORQUE_COST, _BOUND_COST = 1.0, 1e-4, 1.0, 1.0
+_TENSION_COST = 0.01  # beside that of the same force lacking at a joint, or beyond a bound
 _CONVERGED = 0.01  # of the cost
 
 
@@ -70,9 +69,9 @@ class Autoencoder(NetworkSchema):
             def cost(latents: Tensor) -> Tensor:
                 rows = self._decoded(latents)
                 pulls = rows[:, self._tensions] * (upper > 0)
-                forces = _TENSION_COST * pulls.square() + _BOUND_COST * (pulls - pulls.clamp(lower, upper)).square()
-                lack = _TORQUE_COST * ((torque + pulls @ jacobian) / leverage).square()
-                miss = _ANGLE_COST * (rows[:, self._angles] - goal).square()
+                forces = _TENSION_COST * pulls.square() + (pulls - pulls.clamp(lower, upper)).square()
+                lack = ((torque + pulls @ jacobian) / leverage).square()
+                miss = (rows[:, self._angles] - goal).square()
                 return miss.sum(1) + (forces.sum(1) + lack.sum(1)) / strength**2
 
             latent = self._encoded(np.hstack([hold.posture, tensions, tensions])[None], _NO_LENGTHS)
@@ -112,7 +111,7 @@ class Autoencoder(NetworkSchema):
         is_lost = random.random((len(rows), len(part.muscles))) < _RUPTURES / len(part.muscles)
         is_hidden = np.hstack([np.zeros((len(rows), len(part.joints)), bool), is_lost, is_lost])
         rows = rows.masked_fill(torch.from_numpy(is_hidden), torch.nan)
-        masks = _MASKS[np.searchsorted(np.cumsum(_MASK_CHANCES), random.random(len(rows)))]
+        masks = _MASKS[random.integers(len(_MASKS), size=len(rows))]
         weights = rows.isfinite() * rows.new_tensor(np.repeat(_LOSS_WEIGHTS, part.sizes))
         errors = _reconstruct(part, layers, rows, masks) - rows.nan_to_num()
         return ((errors.square() * weights).sum(1) + 1e-6).sqrt().mean()

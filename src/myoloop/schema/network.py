@@ -1,5 +1,6 @@
 """What the paper's schemas share: a network for each group of muscles, which is pre-trained, learns and is stored."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,7 +21,7 @@ from myoloop.schema.schema import Arrays, Groups, Progress, Schema
 
 _KNEE = 0.025  # of a muscle's greatest tension. Networks see log(f + knee), in which an elastic element is straight.
 _CHECKED = 500  # rows, on which `enough` is judged
-_ADDED_BATCHES = 0.5  # of pre-training's steps, to take in new muscles
+_ADDITION = 0.5  # of pre-training's steps, to take in new muscles
 
 
 class Part(NamedTuple):
@@ -76,8 +77,8 @@ class Network(Schema):
     def pretrained(self, progress: Progress | None = None) -> Self:
         """Do now what its first use would."""
         if "_layers" not in vars(self):
-            rate, steps = self.settings.pretraining_rate, self.settings.pretraining_steps
-            self._layers = self._trained(self._new_layers(), [(self._equilibria, 1.0)], steps, rate, progress)
+            steps = self.settings.pretraining_steps
+            self._layers = self._trained(self._new_layers(), [(self._equilibria, 1.0)], steps, progress)
         return self
 
     def fitted(
@@ -95,12 +96,9 @@ class Network(Schema):
             layers, rehearsed = known._layers, known._recalled()
         else:
             rehearsed = known._recalled() if known._is_taught else self._equilibria
-            lessons = [(rehearsed, 1.0)]
-            layers = learned._trained(
-                learned._new_layers(), lessons, settings.pretraining_steps, settings.pretraining_rate
-            )
+            layers = learned._trained(learned._new_layers(), [(rehearsed, 1.0)], settings.pretraining_steps)
         lessons = [(seen, 1.0), (rehearsed, settings.rehearsal)]
-        learned._layers = learned._trained(layers, lessons, settings.steps, settings.rate, progress)
+        learned._layers = learned._trained(layers, lessons, settings.steps, progress)
         return learned
 
     def misfit(self, samples: Samples) -> float:
@@ -141,8 +139,8 @@ class Network(Schema):
         if not is_same:
             rows = schema._equilibria.copy()
             rows[:, columns] = schema._recalled()[:, columns]
-            steps = round(_ADDED_BATCHES * settings.pretraining_steps)
-            schema._layers = schema._trained(schema._layers, [(rows, 1.0)], steps, settings.rate)
+            steps = math.ceil(_ADDITION * settings.pretraining_steps)
+            schema._layers = schema._trained(schema._layers, [(rows, 1.0)], steps)
         return schema
 
     def _copy(self, old: Part, part: Part, layers: Layers, arrays: Arrays, prefix: str) -> None:
@@ -167,7 +165,6 @@ class Network(Schema):
         networks: list[Layers],
         lessons: list[tuple[Floats, float]],
         steps: int,
-        rate: float,
         progress: Progress | None = None,
     ) -> list[Layers]:
         """Train each network on tables of rows, which fill its batches in the given proportions."""
@@ -181,17 +178,20 @@ class Network(Schema):
             rows, chosen, check = everything[:, part.columns].float(), iter(batches), checked[:, part.columns]
             spreads = torch.from_numpy(self._scales[1, self._lengths][part.muscles])
 
+            def errors(layers: Layers) -> Tensor:
+                return self._predict(part, layers, check) - check.split(part.sizes, 1)[2]
+
             def is_done(layers: Layers, step: int) -> bool:
                 if progress:
                     progress((index + step / steps) / len(networks))
-                if not settings.enough:
-                    return False
-                errors = (self._predict(part, layers, check) - check.split(part.sizes, 1)[2]) * spreads
-                return bool(errors.square().nanmean() < settings.enough**2)
+                return bool(settings.enough and (errors(layers) * spreads).square().nanmean() < settings.enough**2)
 
-            return trained(
-                networks[index], lambda now: self._loss(part, now, rows[next(chosen)], random), steps, rate, is_done
-            )
+            def loss(layers: Layers) -> Tensor:
+                return self._loss(part, layers, rows[next(chosen)], random)
+
+            # Long steps are needed to go far, and would only stir up a network that is nearly right.
+            distance = float(errors(networks[index]).square().nanmean().sqrt().nan_to_num().clamp(max=1))
+            return trained(networks[index], loss, steps, settings.rate * distance, is_done)
 
         with one_thread():
             networks = [train(index, part) for index, part in enumerate(self._parts)]
