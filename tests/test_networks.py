@@ -36,8 +36,8 @@ def new(kind, is_grouped=False):
 
 @functools.cache
 def worn_samples():
-    """The worn arm at rest under the exact arm's commands, as encoders and a marker would see it."""
-    rests = [WORN.simulate(EXACT.command(q)) for q in np.random.default_rng(1).uniform(*ARM.joint_limits.T, (150, 5))]
+    """The worn arm at rest in random postures, as encoders and a marker would see it."""
+    rests = [WORN.simulate(WORN.command(q)) for q in np.random.default_rng(1).uniform(*ARM.joint_limits.T, (150, 5))]
     postures, tensions = map(np.array, zip(*rests, strict=True))
     lengths, tips = np.array([WORN.lengths(*rest) for rest in rests]), np.array(list(map(ARM.tip_position, postures)))
     still = np.zeros_like(postures)
@@ -159,7 +159,7 @@ def test_damaged_weights_are_refused(tmp_path):
     entries = dict(np.load(tmp_path / "schema.npz"))
     entries["learned/0/1"][0, 0] = np.nan
     np.savez(tmp_path / "schema.npz", **entries)
-    with pytest.raises(InputError, match="damaged.*finite"):
+    with pytest.raises(InputError, match=r"damaged.*finite"):
         load_schema(tmp_path / "schema.npz", ARM)
 
 

@@ -35,8 +35,10 @@ class Autoencoder(NetworkSchema):
             for _ in range(_SWEEPS):
                 before = row[:, self._angles].clone()
                 for part, layers in zip(self._parts, self._layers, strict=True):
-                    angles = _reconstruct(part, layers, row[:, part.columns], _NO_ANGLES).split(part.sizes, 1)[0]
-                    row[:, part.joints[part.is_owned]] = angles[:, part.is_owned]
+                    angles = _reconstruct(part, layers, row[:, part.columns], _NO_ANGLES).split_with_sizes(
+                        part.sizes, 1
+                    )[0]
+                    row[:, part.joints[part.is_owned]] = angles[:, part.is_owned.tolist()]
                 if len(self._parts) == 1 or (row[:, self._angles] - before).abs().max() < 1e-4:
                     break
             posture = self._unscaled(row).numpy()[0, self._angles]
@@ -93,9 +95,9 @@ class Autoencoder(NetworkSchema):
     def _decoded(self, latents: Tensor) -> Tensor:
         """x in SI units. A joint is as its owner has it."""
         scaled = latents.new_zeros(len(latents), self._scales.shape[1])
-        codes = latents.split([len(layers[_ENCODER]) - 1 for layers in self._layers], 1)
+        codes = latents.split_with_sizes([len(layers[_ENCODER]) - 1 for layers in self._layers], 1)
         for part, layers, code in zip(self._parts, self._layers, codes, strict=True):
-            is_own = np.append(part.is_owned, np.ones(2 * len(part.muscles), bool))
+            is_own = np.append(part.is_owned, np.ones(2 * len(part.muscles), bool)).tolist()
             scaled[:, part.columns[is_own]] = forward(layers[_ENCODER:], code)[:, is_own]
         return self._unscaled(scaled)
 
@@ -117,7 +119,7 @@ class Autoencoder(NetworkSchema):
         return ((errors.square() * weights).sum(1) + 1e-6).sqrt().mean()
 
     def _predict(self, part: Part, layers: Layers, rows: Tensor) -> Tensor:
-        return _reconstruct(part, layers, rows, _NO_LENGTHS).split(part.sizes, 1)[2]
+        return _reconstruct(part, layers, rows, _NO_LENGTHS).split_with_sizes(part.sizes, 1)[2]
 
 
 def _encode(part: Part, layers: Layers, rows: Tensor, masks: Bools) -> Tensor:
@@ -125,7 +127,7 @@ def _encode(part: Part, layers: Layers, rows: Tensor, masks: Bools) -> Tensor:
     masks = np.broadcast_to(masks, (len(rows), 3))
     is_shown = np.repeat(masks, part.sizes, axis=1)
     is_shown[:, : len(part.joints)] |= ~part.is_owned
-    is_lost = rows.split(part.sizes, 1)[1].isnan()
+    is_lost = rows.split_with_sizes(part.sizes, 1)[1].isnan()
     inputs = [rows.nan_to_num() * torch.from_numpy(is_shown), is_lost, torch.from_numpy(~masks)]
     return forward(layers[:_ENCODER], torch.hstack(inputs))
 

@@ -39,7 +39,7 @@ class DirectMap(NetworkSchema):
         return len(part.joints) + (0 if self.is_relaxed else len(part.muscles))
 
     def _loss(self, part: Part, layers: Layers, rows: Tensor, random: np.random.Generator) -> Tensor:
-        lengths = rows.split(part.sizes, 1)[2]
+        lengths = rows.split_with_sizes(part.sizes, 1)[2]
         errors = (self._predict(part, layers, rows) - lengths.nan_to_num()) * lengths.isfinite()
         return (errors.square().sum(1) + 1e-6).sqrt().mean()
 

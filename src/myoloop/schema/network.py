@@ -179,7 +179,7 @@ class Network(Schema):
             spreads = torch.from_numpy(self._scales[1, self._lengths][part.muscles])
 
             def errors(layers: Layers) -> Tensor:
-                return self._predict(part, layers, check) - check.split(part.sizes, 1)[2]
+                return self._predict(part, layers, check) - check.split_with_sizes(part.sizes, 1)[2]
 
             def is_done(layers: Layers, step: int) -> bool:
                 if progress:

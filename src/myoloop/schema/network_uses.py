@@ -56,9 +56,11 @@ class NetworkSchema(Network):
         is_left, goal = np.isin(robot.muscle_names, plain.names), np.full(len(robot.joints), posture, float)
         lengths, tensions = self._held(self._hold(goal, is_left))
         values = (lengths - (tensions - robot.min_tension) / stiffness)[is_left]
-        is_trusted = np.abs(values - plain.values) <= _TRUSTED * robot.leverage[is_left]
+        is_trusted = np.abs(values - np.asarray(plain.values)) <= _TRUSTED * robot.leverage[is_left]
         if not is_trusted.all():
-            raise Refused(f"the network's length for {plain.names[is_trusted.argmin()]} is too far from its geometry")
+            raise Refused(
+                f"the network's length for {plain.names[int(is_trusted.argmin())]} is too far from its geometry"
+            )
         within("the network's length", plain.names, values, *robot.length_limits[is_left].T)
         return Lengths(plain.names, values, stiffness=stiffness, velocities=plain.velocities)
 

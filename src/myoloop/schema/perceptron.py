@@ -53,7 +53,7 @@ def trained(
 
 
 class _Soap:
-    """Adam in the eigenbasis of a layer's gradients (Vyas et al., 2024). Lengths are too correlated for plain Adam."""
+    """SOAP: Adam in the eigenbasis of a layer's gradients. Lengths are too correlated for plain Adam."""
 
     def __init__(self, layer: Tensor) -> None:
         self._layer, self._mean, self._square = layer, torch.zeros_like(layer), torch.zeros_like(layer)
