@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 from typing import Protocol, runtime_checkable
 
 from geometry_msgs.msg import PointStamped
@@ -14,10 +15,11 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from myoloop.backends.simulator import Simulator
 from myoloop.body.urdf_export import robot_description
 from myoloop.control.controller import Phase
 from myoloop.control.inputs import Enable, Input, Reset, Stop
-from myoloop.errors import Refused
+from myoloop.errors import InputError, Refused
 from myoloop.jit import Floats
 from myoloop.ros import diagnostics, qos
 from myoloop.ros.board_diagnostics import BoardDiagnostics, Boards
@@ -68,6 +70,8 @@ class HardwareInterface(StageNode):
         self.add_publisher(String, "robot_description", qos.LATCHED).publish(String(data=self._description))
         self._add_muscle_readings()
         self._add_markers()
+        if self.robot.joints["encoder"].any():
+            self._add_encoders()
         if "tip" in self.runtime.loop.readings.channels:
             self._add_tip()
         if isinstance(simulator := self.runtime.loop.backend, Truthful):
@@ -75,6 +79,8 @@ class HardwareInterface(StageNode):
             self.add_state(
                 JointState, "ground_truth/joint_states", lambda: truth.filled(simulator.time, simulator.true_joints())
             )
+        if isinstance(simulator, Simulator):
+            self.add_subscription(String, "simulator/break_wire", partial(self._break_wire, simulator), qos.GOAL)
 
     def findings(self) -> Iterator[diagnostics.Finding]:
         yield diagnostics.state(self.controller)
@@ -107,6 +113,11 @@ class HardwareInterface(StageNode):
         message = StateMessage(self.robot.muscle_names, *views)
         self.add_state(JointState, topic, lambda: message.filled(self.controller.time, *views.values()), rate)
 
+    def _add_encoders(self) -> None:
+        is_fitted, angles = self.robot.joints["encoder"], self.controller.senses.joints["position"]
+        message = StateMessage(list(compress(self.robot.joint_names, is_fitted)), "position")
+        self.add_state(JointState, "joint_encoders", lambda: message.filled(self.controller.time, angles[is_fitted]))
+
     def _add_markers(self) -> None:
         publisher = self.add_publisher(MarkerArray, "muscle_markers")
         self.while_heard(publisher, MuscleMarkers(self.controller, publisher).publish, _MARKER_RATE)
@@ -121,6 +132,12 @@ class HardwareInterface(StageNode):
             return message
 
         self.add_state(PointStamped, "tip_position", filled)
+
+    def _break_wire(self, simulator: Simulator, message: String) -> None:
+        try:
+            simulator.break_wire(message.data)
+        except InputError as error:
+            self.refuse("simulator/break_wire", error)
 
     def _publish_clock(self) -> None:
         set_seconds(self._clock_message.clock, self.controller.time)
