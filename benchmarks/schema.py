@@ -7,6 +7,7 @@ postures over the whole range. Errors are means over the bodies.
 
 import time
 
+import _stiffness
 import numpy as np
 from _harness import parser, print_table, report
 from _schema_trials import body_seeds, command_errors, learn_online, misbuilt, with_encoders
@@ -59,6 +60,8 @@ def command_seconds(schemas, goals):
 
 
 def with_encoders_trial(robot, network, seed, goals):
+    """Return the scores, and our schema after 150 s."""
+
     def error(schema):
         return command_errors(schema, goals, worn=seed).joints
 
@@ -71,7 +74,7 @@ def with_encoders_trial(robot, network, seed, goals):
     scores["seconds"], scores["autoencoder_seconds"] = command_seconds([ours.schema, theirs.schema], goals)
     for recording, _ in learn_online(loop, ours, 300, corner_babbler(robot, np.random.default_rng(seed))):
         theirs.learn(recording)
-    return scores | {"cornered": error(ours.schema), "autoencoder_cornered": error(theirs.schema)}
+    return scores | {"cornered": error(ours.schema), "autoencoder_cornered": error(theirs.schema)}, rounds[-1][1]
 
 
 def marker_trial(robot, network, seed, goals):
@@ -90,16 +93,14 @@ def misbuilt_trial(robot, seed, goals):
 
 def main():
     options = parser(__doc__).parse_args()
-    plain, seeds, rows = myoloop.load_robot("arm"), body_seeds(options.seed), []
+    plain, seeds, rows, schemas = myoloop.load_robot("arm"), body_seeds(options.seed), [], []
     robot = with_encoders(plain)
-    network, plain_network = Autoencoder(robot), Autoencoder(plain)
+    network, plain_network = Autoencoder(robot).pretrained(), Autoencoder(plain).pretrained()
     for seed in seeds:
         goals = np.random.default_rng([seed, 3]).uniform(*robot.joint_limits.T, (POSTURES, len(robot.joints)))
-        rows.append(
-            with_encoders_trial(robot, network, seed, goals)
-            | marker_trial(plain, plain_network, seed, goals)
-            | misbuilt_trial(robot, seed, goals)
-        )
+        scores, learned = with_encoders_trial(robot, network, seed, goals)
+        rows.append(scores | marker_trial(plain, plain_network, seed, goals) | misbuilt_trial(robot, seed, goals))
+        schemas.append(learned)
     mean = {key: np.mean([row[key] for row in rows]) for key in rows[0]}
     table = [(key, *(float(row[key]) for row in rows), float(mean[key])) for key in mean]
     print_table("Errors of joints (°) and hand (mm), and seconds a command", ["body", *map(str, seeds), "mean"], table)
@@ -110,6 +111,8 @@ def main():
         results[f"{kind}marker_error_left_pct"] = 100 * mean[f"hand_{kind}after"] / mean["hand_before"]
         results[f"{kind}forgetting_ratio"] = mean[f"{kind}cornered"] / mean[f"{kind}after"]
     results["command_speedup"] = mean["autoencoder_seconds"] / mean["seconds"]
+    results |= _stiffness.trials(options.seed, schemas)
+    sweeps = results.pop("stiffness_sweeps")
 
     plot = Figure(figsize=(10, 4), layout="constrained")
     curve, springs = plot.subplots(1, 2)
@@ -120,6 +123,11 @@ def main():
     curve.axvspan(150, 450, color="0.92", label="in one corner")
     curve.set(xlabel="time (s)", ylabel="joint error (°)", title="Length commands, over the whole range")
     curve.legend()
+    for (case, sweep), style in zip(sweeps.items(), "ox", strict=True):
+        springs.plot(*sweep.reshape(-1, 2).T, style, label=case)
+    springs.axline((0, 0), slope=1, color="0.6", linewidth=1)
+    springs.set(xlabel="commanded (N·m/rad)", ylabel="measured (N·m/rad)", title="The elbow's stiffness")
+    springs.legend()
     targets = {key: TARGETS.get(key, "") for key in [*TARGETS, *results] if key in results}
     report("schema", results | mean, targets, plot, options.json)
 

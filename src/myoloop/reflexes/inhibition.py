@@ -15,6 +15,7 @@ from myoloop.sparse import span
 
 _PULLING_SHARE = 0.5  # of the muscles, that δ would tighten; the others cannot push
 _HANDING_TIME = 0.25  # s: any quicker, and the joint feedback would make a loaded limb swing
+_HEAVY, _FADING = 0.25, 0.025  # of a muscle's greatest tension: where thrift begins to fade, and by how much to 1/e
 _HYSTERESIS = 0.002  # m/rad, either side of the threshold
 _AT_TARGET = 0.002  # rad: nearer than this, the error has no direction
 
@@ -41,7 +42,8 @@ class Inhibition(Reflex):
     it leaves the torque alone. The joint feedback δ would tighten every muscle that can help, however little, so its
     torque goes to allocation instead, which thrift turns from the least squares to the least sum. In all but slow
     moves, play keeps the muscles that allocation leaves idle from resisting every small error. A limb with a commanded
-    stiffness has no play, and there the release keeps each tension at what that stiffness needs.
+    stiffness has no play, and there the release keeps each tension at what that stiffness needs. The least sum
+    would put a heavy load on one muscle, so thrift fades as any muscle of the limb comes to bear much.
 
     The printed rule takes the stiffness from each muscle for which G·(θ_ref − θ)/‖θ_ref − θ‖ ≥ C.
     """
@@ -61,7 +63,8 @@ class Inhibition(Reflex):
             _inhibit, self.tuning, robot.muscles, robot.typical_strength, robot.layout.row_start,
             robot.layout.columns, estimator.geometry.jacobian, estimator.residuals, estimator.position,
             view.reference.motion[0], view.posture.correction, view.posture.paths, view.limbs.rows, view.limbs.muscles,
-            view.setpoints, view.sensed, view.motions, view.dt, self._muscles, asks,
+            view.setpoints, view.sensed, view.motions, view.dt, self._muscles, np.zeros(len(view.limbs.rows)),
+            asks,
         )  # fmt: skip
 
     def update(self) -> None:
@@ -91,10 +94,17 @@ def _inhibit(
     motions: Records,
     dt: float,
     states: Records,
+    thrifts: Floats,
     asks: Records,
 ) -> None:
     settings = tuning[0]
     follow, hand = -math.expm1(-dt / settings.response_time), -math.expm1(-dt / _HANDING_TIME)
+    thrifts[:] = _HEAVY
+    for index, member in enumerate(members):
+        if motions[index].steady_tension > thrifts[member.limb] * muscles[index].max_tension:
+            thrifts[member.limb] = motions[index].steady_tension / muscles[index].max_tension
+    for limb, load in enumerate(thrifts):
+        thrifts[limb] = settings.thrift * typical_strength * math.exp((_HEAVY - load) / _FADING)
     for index, ask in enumerate(asks):
         setpoint, state, member, row = setpoints[index], states[index], members[index], span(row_start, index)
         eased = handed = thrift = softening = 0.0
@@ -106,10 +116,7 @@ def _inhibit(
             is_careful = member.situation == Situation.SLOW or member.situation == Situation.SPRING
             is_moving = limbs[member.limb].repose == Repose.COMMANDED and not is_careful
             is_idle = is_moving and paths[index].tension <= paths[index].least + 1e-6
-            eased, thrift = (
-                residuals[index] + is_idle * settings.play * state.leverage,
-                settings.thrift * typical_strength,
-            )
+            eased, thrift = residuals[index] + is_idle * settings.play * state.leverage, thrifts[member.limb]
             if member.situation == Situation.SPRING:  # a guess at the guides' friction would change with each push
                 eased += series_stretch(muscles[index], sensed[index].tension) - sensed[index].stretch
         else:
