@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from myoloop.body.robot import in_series
+from myoloop.body.robot import in_series, series_stretch
 from myoloop.control.setpoints import Mode
 from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel, records
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View, approach
@@ -15,6 +15,7 @@ from myoloop.sparse import span
 
 _PULLING_SHARE = 0.5  # of the muscles, that δ would tighten; the others cannot push
 _HANDING_TIME = 0.25  # s: any quicker, and the joint feedback would make a loaded limb swing
+_HEAVY, _FADING = 0.25, 0.025  # of a muscle's greatest tension: where thrift begins to fade, and by how much to 1/e
 _HYSTERESIS = 0.002  # m/rad, either side of the threshold
 _AT_TARGET = 0.002  # rad: nearer than this, the error has no direction
 
@@ -40,7 +41,9 @@ class Inhibition(Reflex):
     Muscles fight over the part of their lengths that fits no posture. That is the estimator's residual e, so releasing
     it leaves the torque alone. The joint feedback δ would tighten every muscle that can help, however little, so its
     torque goes to allocation instead, which thrift turns from the least squares to the least sum. In all but slow
-    moves, play keeps the muscles that allocation leaves idle from resisting every small error.
+    moves, play keeps the muscles that allocation leaves idle from resisting every small error. A limb with a commanded
+    stiffness has no play, and there the release keeps each tension at what that stiffness needs. The least sum
+    would put a heavy load on one muscle, so thrift fades as any muscle of the limb comes to bear much.
 
     The printed rule takes the stiffness from each muscle for which G·(θ_ref − θ)/‖θ_ref − θ‖ ≥ C.
     """
@@ -48,7 +51,7 @@ class Inhibition(Reflex):
     name = "inhibition"
     declaration = InhibitionSettings
     saved = ("_muscles",)
-    acts_in = frozenset({Situation.SLOW, Situation.ORDINARY, Situation.FAST, Situation.RESTING})
+    acts_in = frozenset({Situation.SLOW, Situation.ORDINARY, Situation.FAST, Situation.RESTING, Situation.SPRING})
     closing_time, moves_joints = 3.0, False  # slowly enough for the joint feedback to keep up
 
     def __init__(self, view: View, asks: Records, gates: Floats) -> None:
@@ -60,7 +63,8 @@ class Inhibition(Reflex):
             _inhibit, self.tuning, robot.muscles, robot.typical_strength, robot.layout.row_start,
             robot.layout.columns, estimator.geometry.jacobian, estimator.residuals, estimator.position,
             view.reference.motion[0], view.posture.correction, view.posture.paths, view.limbs.rows, view.limbs.muscles,
-            view.setpoints, view.motions, view.dt, self._muscles, asks,
+            view.setpoints, view.sensed, view.motions, view.dt, self._muscles, np.zeros(len(view.limbs.rows)),
+            asks,
         )  # fmt: skip
 
     def update(self) -> None:
@@ -86,28 +90,35 @@ def _inhibit(
     limbs: Records,
     members: Records,
     setpoints: Records,
+    sensed: Records,
     motions: Records,
     dt: float,
     states: Records,
+    thrifts: Floats,
     asks: Records,
 ) -> None:
     settings = tuning[0]
     follow, hand = -math.expm1(-dt / settings.response_time), -math.expm1(-dt / _HANDING_TIME)
+    thrifts[:] = _HEAVY
+    for index, member in enumerate(members):
+        if motions[index].steady_tension > thrifts[member.limb] * muscles[index].max_tension:
+            thrifts[member.limb] = motions[index].steady_tension / muscles[index].max_tension
+    for limb, load in enumerate(thrifts):
+        thrifts[limb] = settings.thrift * typical_strength * math.exp((_HEAVY - load) / _FADING)
     for index, ask in enumerate(asks):
-        setpoint, state, row = setpoints[index], states[index], span(row_start, index)
+        setpoint, state, member, row = setpoints[index], states[index], members[index], span(row_start, index)
         eased = handed = thrift = softening = 0.0
         if setpoint.mode != Mode.POSTURE:
             pass  # nothing says what its joints should do
-        elif settings.rule == _LEAST_TENSION:
+        elif settings.rule == _LEAST_TENSION or member.situation == Situation.SPRING:
             for entry in row:
                 handed -= jacobian[entry] * correction[np.uint64(columns[entry])]
-            member = members[index]
-            is_moving = limbs[member.limb].repose == Repose.COMMANDED and member.situation != Situation.SLOW
+            is_careful = member.situation == Situation.SLOW or member.situation == Situation.SPRING
+            is_moving = limbs[member.limb].repose == Repose.COMMANDED and not is_careful
             is_idle = is_moving and paths[index].tension <= paths[index].least + 1e-6
-            eased, thrift = (
-                residuals[index] + is_idle * settings.play * state.leverage,
-                settings.thrift * typical_strength,
-            )
+            eased, thrift = residuals[index] + is_idle * settings.play * state.leverage, thrifts[member.limb]
+            if member.situation == Situation.SPRING:  # a guess at the guides' friction would change with each push
+                eased += series_stretch(muscles[index], sensed[index].tension) - sensed[index].stretch
         else:
             state.opposes = _opposes(settings, row, columns, jacobian, position, wanted, state.opposes)
             softening = 1.0 * state.opposes
