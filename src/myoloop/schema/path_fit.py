@@ -15,7 +15,7 @@ from myoloop.body.deviations import MAX_SIGMAS, Kind
 from myoloop.body.pliant import PliantBody
 from myoloop.body.robot import Actuator
 from myoloop.body.via_points import lengthening
-from myoloop.jit import Floats, Ints, Records, bind, inner_kernel
+from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, kernel
 from myoloop.schema.samples import Samples
 from myoloop.schema.wires import wires
 
@@ -78,20 +78,12 @@ class PathFit:
 
         errors = np.hstack([residuals, misses])
         precisions = np.hstack([self._is_valid / variances, is_seen / _MARKER_NOISE**2])
-        rows, weights, left = np.hstack([jacobians, tip_jacobians]), precisions, errors
-        absorbed = np.zeros_like(rows)
-        damping = _GUESS_SIGMA**-2 * np.eye(len(self._unknown))
-        for _ in range(0 if self.is_encoded else 3):
-            weighted = rows * weights[:, :, None]
-            inverse_root = np.linalg.inv(np.linalg.cholesky(weighted.mT @ rows + damping))
-            absorbed = weighted @ inverse_root.mT
-            step = inverse_root.mT @ (absorbed.mT @ errors[:, :, None])
-            left, used = errors - (rows @ step)[:, :, 0], weights
-            weights = _trusted(precisions, left / leniency)
+        rows = np.hstack([jacobians, tip_jacobians])
         if self.is_encoded:
-            used = _trusted(precisions, left / leniency)
+            left, used, absorbed = errors, _trusted(precisions, errors / leniency), rows
         else:
-            self.postures[:, self._unknown] += np.clip(step[:, :, 0], -_GUESS_SIGMA, _GUESS_SIGMA)
+            steps, left, used, absorbed = _eliminated(rows, errors, precisions, leniency)
+            self.postures[:, self._unknown] += np.clip(steps, -_GUESS_SIGMA, _GUESS_SIGMA)
 
         cost = np.log1p(precisions * left**2 / _TAIL).sum() / max(np.count_nonzero(precisions), 1)
         misses = np.where(is_seen, left[:, -3:], np.nan)
@@ -196,8 +188,42 @@ def first_covariances(body: PliantBody) -> list[Floats]:
     return covariances
 
 
+@kernel
 def _trusted(precisions: Floats, errors: Floats) -> Floats:
     return precisions / (1 + precisions * errors**2 / _TAIL)
+
+
+@kernel
+def _eliminated(rows: Floats, errors: Floats, precisions: Floats, leniency: float) -> tuple[Floats, ...]:
+    """Fit each sample's unknown angles by reweighted least squares. Most of `rows` (S, R, U) is zero, and is skipped.
+
+    Return the angles' steps, the errors left, the weights W, and K = W·rows·L⁻ᵀ for the Cholesky factor L.
+    """
+    count, size, unknowns = rows.shape
+    steps, left, used, absorbed = np.zeros((count, unknowns)), errors.copy(), precisions.copy(), np.zeros_like(rows)
+    for sample in range(count):
+        slopes, weights, (readings, angles) = rows[sample], used[sample], np.nonzero(rows[sample])
+        for attempt in range(3):
+            if attempt:
+                weights[:] = _trusted(precisions[sample], left[sample] / leniency)
+            normal, pull = np.eye(unknowns) / _GUESS_SIGMA**2, np.zeros(unknowns)
+            for entry in range(len(readings)):
+                reading, angle = readings[entry], angles[entry]
+                weighted = weights[reading] * slopes[reading, angle]
+                pull[angle] += weighted * errors[sample, reading]
+                for other in range(unknowns):
+                    normal[angle, other] += weighted * slopes[reading, other]
+            steps[sample] = np.linalg.solve(normal, pull)
+            left[sample] = errors[sample] - slopes @ steps[sample]
+        upper = np.linalg.cholesky(normal).T.copy()
+        for reading in range(size):
+            row = absorbed[sample, reading]
+            for angle in range(unknowns):
+                row[angle] = (row[angle] + weights[reading] * slopes[reading, angle]) / upper[angle, angle]
+                if row[angle]:
+                    for later in range(angle + 1, unknowns):
+                        row[later] -= row[angle] * upper[angle, later]
+    return steps, left, used, absorbed
 
 
 @inner_kernel
