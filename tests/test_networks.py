@@ -170,11 +170,6 @@ def test_regrouping_keeps_what_was_learned():
     assert grouped.misfit(worn_samples()[130:]) < 0.4 * new("angles_tensions").misfit(worn_samples()[130:])
 
 
-def test_antagonists_are_linked():
-    links, index = new("autoencoder").links() - np.eye(14), ARM.muscle_names.index
-    assert links[index("supinator")].argmax() == index("pronator")
-
-
 def test_training_stops_at_a_given_error_and_leaves_torch_alone():
     torch.set_num_threads(2)
     state, shares = torch.get_rng_state(), []

@@ -14,7 +14,7 @@ import numpy as np
 from myoloop.body.ripple import HIGHEST_ORDER
 from myoloop.body.robot import Actuator, Robot
 from myoloop.body.via_points import swinging_points
-from myoloop.jit import Ints, Records, records
+from myoloop.jit import Floats, Ints, Records, records
 
 MAX_SIGMAS = 6.0  # no term is believed beyond this many of its σ
 _MOST_PAIRED = 6  # joints: a muscle that crosses more has no terms for pairs of them
@@ -73,6 +73,11 @@ class Deviations:
         self.terms: Records = records(len(rows), kind=int, owner=int, sigma=float, place=int, other=int, order=int)
         self.terms[:] = [(kind, owner, _SIGMAS[kind] * scale, *place) for kind, owner, scale, *place in rows]
         self.starts: Ints = np.cumsum([0, *map(len, per_muscle)])
+
+    def bounded(self, values: Floats) -> Floats:
+        """Return the nearest values that can be believed."""
+        most = MAX_SIGMAS * self.terms["sigma"]
+        return np.clip(values, -most * (self.terms["kind"] != Kind.FRICTION), most)
 
     def of_muscle(self, muscle: int) -> slice:
         return slice(self.starts[muscle], self.starts[muscle + 1])

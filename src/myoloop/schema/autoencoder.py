@@ -1,7 +1,5 @@
 """The paper's static schema: a masked autoencoder over x = (θ, f, l) (Kawaharazuka et al., Eqs. 30–34)."""
 
-import functools
-
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -50,15 +48,6 @@ class Autoencoder(NetworkSchema):
         with one_thread():
             tensions = self._decoded(self._encoded(given, _NO_TENSIONS)).numpy()[0, self._tensions]
         return np.where(self._is_winch & np.isfinite(given[0, self._lengths]), np.maximum(tensions, 0), np.nan)
-
-    def links(self) -> Floats:
-        """(M, M) III-C's functional links, from 0 to 1: how alike the decoder's weights from z to two lengths are."""
-        links = np.zeros((len(self.robot.muscles),) * 2)
-        for part, layers in zip(self._parts, self._layers, strict=True):
-            weights = functools.reduce(np.matmul, [layer.numpy()[:-1] for layer in layers[_ENCODER:]])
-            weights = weights[:, -len(part.muscles) :] / np.linalg.norm(weights[:, -len(part.muscles) :], axis=0)
-            links[np.ix_(part.muscles, part.muscles)] = np.abs(weights.T @ weights)
-        return links
 
     def _held(self, hold: Hold) -> tuple[Floats, Floats]:
         """Descend on z to the least ‖θ − θ_ref‖² + ‖f‖² + ‖τ + Gᵀf‖², from the code of the allocated tensions."""

@@ -17,6 +17,7 @@ from myoloop.errors import InputError
 from myoloop.jit import Floats, Ints
 from myoloop.schema.groups import group_indices
 from myoloop.schema.path_fit import PathFit, first_covariances
+from myoloop.schema.path_step import PathStep
 from myoloop.schema.samples import Samples
 from myoloop.schema.schema import COMMAND_STIFFNESS, Arrays, Groups, Progress, Rest, Schema
 from myoloop.schema.statics import Statics
@@ -118,17 +119,20 @@ class BodySchema(Schema):
         known = start or self
         body, precisions = known._shaped(), list(map(_with_zero_in_doubt, self.covariances[:-1]))
         fit, last_cost = PathFit(body, samples), np.inf
-        members = self._members(groups, fit.is_encoded)
+        members, span = self._members(groups, fit.is_encoded), self._terms.of_muscles
         with threadpool_limits(1):  # the other cores are the robot's
             for done, leniency in enumerate(_LENIENCIES):
                 evidence = fit.weigh(leniency)
-                values, covariances = fit.step(evidence, self.deviations, precisions, members)
+                step, values = PathStep(self._terms, evidence, precisions, members), body.values.copy()
+                values[span] += step.change((values - self.deviations)[span])
+                values = self._terms.bounded(values)
                 body.reshape(values)
                 if progress:
                     progress((done + 1) / (len(_LENIENCIES) + 1))
                 if leniency == 1.0 and evidence.cost > (1 - _CONVERGED) * last_cost:
                     break
                 last_cost = evidence.cost
+            covariances = step.covariances()
             if not fit.is_encoded:
                 fit.weigh()
             weights = WeightFit(body, samples, fit.postures).fitted(self._weights(), known._weights())

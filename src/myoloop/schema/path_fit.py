@@ -9,21 +9,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
 
-from myoloop.body.deviations import MAX_SIGMAS, Kind
+from myoloop.body.deviations import Kind
 from myoloop.body.pliant import PliantBody
 from myoloop.body.robot import Actuator
 from myoloop.body.via_points import lengthening
-from myoloop.jit import Floats, Ints, Records, bind, inner_kernel, kernel
+from myoloop.jit import Floats, Ints, Records, bind, inner_kernel
+from myoloop.schema.angle_fit import GUESS_SIGMA, TAIL, eliminated, trusted
 from myoloop.schema.samples import Samples
 from myoloop.schema.wires import wires
 
 _UNMODELLED = 0.003  # rad of a muscle's leverage: the σ of what no term describes
 _MARKER_NOISE = 0.002  # m
-_GUESS_SIGMA = 0.3  # rad, of a sample's first guess at θ
-_TAIL = 4.0  # degrees of freedom of Student's t, by which outliers lose their weight
-_ALIKE = 4.0  # samples in a row share their errors, and count as one
 _HOME_SIGMA = 0.04  # rad of leverage, by which a length may be off where the encoders were zeroed
 
 
@@ -80,12 +77,12 @@ class PathFit:
         precisions = np.hstack([self._is_valid / variances, is_seen / _MARKER_NOISE**2])
         rows = np.hstack([jacobians, tip_jacobians])
         if self.is_encoded:
-            left, used, absorbed = errors, _trusted(precisions, errors / leniency), rows
+            left, used, absorbed = errors, trusted(precisions, errors / leniency), rows
         else:
-            steps, left, used, absorbed = _eliminated(rows, errors, precisions, leniency)
-            self.postures[:, self._unknown] += np.clip(steps, -_GUESS_SIGMA, _GUESS_SIGMA)
+            steps, left, used, absorbed = eliminated(rows, errors, precisions, leniency)
+            self.postures[:, self._unknown] += np.clip(steps, -GUESS_SIGMA, GUESS_SIGMA)
 
-        cost = np.log1p(precisions * left**2 / _TAIL).sum() / max(np.count_nonzero(precisions), 1)
+        cost = np.log1p(precisions * left**2 / TAIL).sum() / max(np.count_nonzero(precisions), 1)
         misses = np.where(is_seen, left[:, -3:], np.nan)
         return Evidence(
             left[:, :-3] * self._is_valid, variances, used[:, :-3], sensitivities, absorbed[:, :-3], misses, cost
@@ -104,40 +101,6 @@ class PathFit:
             slopes = evidence.sensitivities[:, self._body.deviations.of_muscle(muscle)]
             column += np.sum(slopes @ covariances[muscle] * slopes, axis=1)
         return np.sqrt(variances)
-
-    def step(
-        self, evidence: Evidence, prior_mean: Floats, prior_precisions: Sequence[Floats], groups: Sequence[Ints]
-    ) -> tuple[Floats, list[Floats]]:
-        """Solve for each group's terms in turn, with the others held. Return all, and each muscle's covariance."""
-        deviations, values = self._body.deviations, self._body.values.copy()
-        covariances, pull = list(prior_precisions), evidence.weights * evidence.residuals
-        for group in groups:
-            spans = [deviations.of_muscle(muscle) for muscle in group]
-            columns, sizes = np.r_[tuple(spans)], [span.stop - span.start for span in spans]
-            rows, ends = np.repeat(np.arange(len(group)), sizes), np.cumsum(sizes)
-            slopes, absorbed = evidence.sensitivities[:, columns], evidence.absorbed[:, group]
-            hessian = np.zeros((len(columns), len(columns)))
-            for row, (muscle, first, end) in enumerate(zip(group, ends - sizes, ends, strict=True)):
-                coupling = -(absorbed[:, row:] @ absorbed[:, row, :, None])[:, :, 0]
-                coupling[:, 0] += evidence.weights[:, muscle]
-                hessian[first:end, first:] = slopes[:, first:end].T @ (
-                    slopes[:, first:] * coupling[:, rows[first:] - row]
-                )
-
-            prior = block_diag(*(prior_precisions[muscle] for muscle in group))
-            gradient = np.einsum("sp,sp->p", slopes, pull[:, group][:, rows]) / _ALIKE
-            factor = cho_factor(hessian / _ALIKE + prior, check_finite=False)  # which reads the upper triangle
-            change = cho_solve(factor, gradient - prior @ (values - prior_mean)[columns])
-            values[columns] += change
-            covariance = cho_solve(factor, np.eye(len(columns)))
-            for muscle, first, end in zip(group, ends - sizes, ends, strict=True):
-                covariances[muscle] = covariance[first:end, first:end].copy()
-
-            lengthened = np.add.reduceat(slopes * change, ends - sizes, axis=1)
-            pull[:, group] -= evidence.weights[:, group] * lengthened
-            pull += (evidence.absorbed @ (absorbed.mT @ lengthened[:, :, None]))[:, :, 0]
-        bound = MAX_SIGMAS * deviations.terms["sigma"]
-        return np.clip(values, -bound * (deviations.terms["kind"] != Kind.FRICTION), bound), covariances
 
     def _pose(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         robot, geometry, count = self._body.robot, self._geometry, len(self.postures)
@@ -186,44 +149,6 @@ def first_covariances(body: PliantBody) -> list[Floats]:
             np.linalg.inv(precision + np.outer(slopes[span], slopes[span]) / (_HOME_SIGMA * leverage) ** 2)
         )
     return covariances
-
-
-@kernel
-def _trusted(precisions: Floats, errors: Floats) -> Floats:
-    return precisions / (1 + precisions * errors**2 / _TAIL)
-
-
-@kernel
-def _eliminated(rows: Floats, errors: Floats, precisions: Floats, leniency: float) -> tuple[Floats, ...]:
-    """Fit each sample's unknown angles by reweighted least squares. Most of `rows` (S, R, U) is zero, and is skipped.
-
-    Return the angles' steps, the errors left, the weights W, and K = W·rows·L⁻ᵀ for the Cholesky factor L.
-    """
-    count, size, unknowns = rows.shape
-    steps, left, used, absorbed = np.zeros((count, unknowns)), errors.copy(), precisions.copy(), np.zeros_like(rows)
-    for sample in range(count):
-        slopes, weights, (readings, angles) = rows[sample], used[sample], np.nonzero(rows[sample])
-        for attempt in range(3):
-            if attempt:
-                weights[:] = _trusted(precisions[sample], left[sample] / leniency)
-            normal, pull = np.eye(unknowns) / _GUESS_SIGMA**2, np.zeros(unknowns)
-            for entry in range(len(readings)):
-                reading, angle = readings[entry], angles[entry]
-                weighted = weights[reading] * slopes[reading, angle]
-                pull[angle] += weighted * errors[sample, reading]
-                for other in range(unknowns):
-                    normal[angle, other] += weighted * slopes[reading, other]
-            steps[sample] = np.linalg.solve(normal, pull)
-            left[sample] = errors[sample] - slopes @ steps[sample]
-        upper = np.linalg.cholesky(normal).T.copy()
-        for reading in range(size):
-            row = absorbed[sample, reading]
-            for angle in range(unknowns):
-                row[angle] = (row[angle] + weights[reading] * slopes[reading, angle]) / upper[angle, angle]
-                if row[angle]:
-                    for later in range(angle + 1, unknowns):
-                        row[later] -= row[angle] * upper[angle, later]
-    return steps, left, used, absorbed
 
 
 @inner_kernel

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
+from scipy.sparse import csr_array
 
 from myoloop.body.deviations import MAX_SIGMAS, Kind
 from myoloop.body.limbs import joint_limbs
@@ -83,10 +84,8 @@ class WeightFit:
             limbs[:, None] == limbs,
         )
         _, self._windows, counts = np.unique(samples.times // _WINDOW, return_inverse=True, return_counts=True)
-        sums = [np.zeros((len(counts), *table.shape[1:])) for table in found]
-        for total, table in zip(sums, found, strict=True):
-            np.add.at(total, self._windows, table)
-        residuals, noise, bias, slopes = ((total.T / counts).T for total in sums)
+        averaging = csr_array((1 / counts[self._windows], (self._windows, np.arange(len(samples)))))
+        residuals, noise, bias, slopes = ((averaging @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:]) for x in found)
         self._means = Balance(residuals, noise / np.sqrt(counts)[:, None], bias, slopes)
 
     def fitted(self, prior: Belief, known: Belief) -> Belief:
@@ -100,11 +99,12 @@ class WeightFit:
         other = file = Belief(0 * sigmas, np.diag(sigmas**2))
         for _ in range(3):
             is_used = self.unloaded(other) & ~is_free
+            if len(np.unique(self._windows[is_used.any(axis=1)])) < _AMPLE:
+                return usual
             other = self._fit(file, is_used)
         is_lighter = np.sum((other.mean - usual.mean) * (self._terms["kind"] == Kind.MASS)) < 0
         is_nearer = np.linalg.norm(other.mean / sigmas) < np.linalg.norm(usual.mean / sigmas)
-        is_ample = len(np.unique(self._windows[is_used.all(axis=1, where=np.isfinite(self._found.noise))])) >= _AMPLE
-        return other if is_lighter and is_nearer and is_ample else usual
+        return other if is_lighter and is_nearer else usual
 
     def unloaded(self, belief: Belief) -> Bools:
         """(S, N) where the torque of the joint's whole limb can, for that second, be put down to noise and to doubt."""
@@ -114,9 +114,9 @@ class WeightFit:
         return ~(is_off @ self._same_limb)[self._windows] & np.isfinite(self._found.noise)
 
     def _fit(self, prior: Belief, is_used: Bools) -> Belief:
-        residuals, noise, bias, slopes = (table[is_used] for table in self._found)
+        residuals, noise, bias, rows = (table[is_used] for table in self._found)
         scales, precision = (_ALIKE * (noise + bias)) ** -0.5, np.linalg.inv(prior.covariance)
-        rows = slopes * scales[:, None]
+        rows *= scales[:, None]
         covariance = np.linalg.inv(rows.T @ rows + precision)
         change = covariance @ (rows.T @ (residuals * scales) - precision @ (self._present - prior.mean))
         bound = MAX_SIGMAS * self._terms["sigma"]
