@@ -14,6 +14,7 @@ from myoloop.body.loading import load_robot
 from myoloop.body.robot import Actuator, JointDrive, Robot
 from myoloop.control.controller import Controller
 from myoloop.control.holding import Hold, sample_postures, try_to_hold
+from myoloop.control.lost_postures import PostureSurvey, postures_without
 from myoloop.control.moment_arms import idle_muscles, length_jumps
 from myoloop.errors import InputError
 from myoloop.jit import Floats
@@ -28,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--postures", type=int, default=200, help="random postures to try (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="draws those postures (default: %(default)s)")
     parser.add_argument("--all", action="store_true", help="list every posture that is not held, with all its angles")
+    parser.add_argument(
+        "--without", metavar="MUSCLE", action="append", help="only say which postures its loss would cost; repeatable"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -41,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     robot = load_robot(args.robot)
     Controller(robot, dt=1e-3)  # which checks the file's `control` section
     console = Console(markup=False, emoji=False, highlight=False)  # users' names are plain text
+    if args.without:
+        return _report_loss(console, robot, postures_without(robot, args.without, args.postures, args.seed))
     console.print(_summary(robot), style="bold")
     for note in filter(None, [*robot.import_notes, default_backend(robot)[1]]):
         console.print(f"Note: {note}", soft_wrap=True)
@@ -66,6 +72,16 @@ def run(args: argparse.Namespace) -> int:
     else:
         console.print("--all lists every such posture in full.")
     return 1
+
+
+def _report_loss(console: Console, robot: Robot, survey: PostureSurvey) -> int:
+    console.print(f"{robot.name}: {survey}.", style="green" if survey.share == 1 else "red", soft_wrap=True)
+    if 0 < survey.share < 1:
+        table = Table(Column("Joint", overflow="fold"), "Span of those held", "Span of those lost", box=None)
+        for name, *spans in zip(robot.joint_names, survey.held_ranges, survey.lost_ranges, strict=True):
+            table.add_row(name, *(f"{low:.2f} to {high:.2f}" for low, high in spans))
+        console.print(table)
+    return int(survey.share < 1)
 
 
 def _summary(robot: Robot) -> str:

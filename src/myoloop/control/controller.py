@@ -222,8 +222,8 @@ class Controller:
             self.report("warning", news)
         fault = faults.update(readings, encoder_fault, _MOVING if is_active else _DUTIES[self.phase]) or misfit
         self.sensor_fault = faults.present
-        if faults.latched and is_active:
-            fault = fault or faults.patrol(self.ticks)
+        if faults.latched and (lack := faults.patrol(self.ticks, is_active)):
+            fault = fault or lack
         if fault and self.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             self._stop(fault)
         self._take_inputs()

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from myoloop.body.robot import Robot
+from myoloop.control.lost_postures import PostureSurvey
 from myoloop.control.reference import Reference
-from myoloop.control.reserve import Reserve
+from myoloop.control.reserve import MARGIN, Reserve
 from myoloop.control.waypoints import Waypoints
 from myoloop.errors import Refused
 from myoloop.estimation.ekf import JointEstimator
@@ -17,11 +18,11 @@ from myoloop.jit import Bools, Floats, Ints, Records, bind, inner_kernel
 from myoloop.signals import Drive, Readings
 from myoloop.stage import Stage, State
 
-_MARGIN = 0.3  # of the others' strength: a move is accepted with this to spare, and stopped with half of it
 _PACE = 0.4  # of the top speeds: a dead winch is a flywheel, which a fast move would snatch
 _PATROL_TIME = 0.02  # s
 _LOOK_AHEAD = 0.1  # s, about as far as a stop runs on
 _PATH_SAMPLES = 8
+_SURVEYED = 200  # postures, one to a tick
 _BRAKING_TIME, _BRAKING_RATE = 0.06, 40.0  # s and 1/s: a spool with no wire would coast on, and wind the end in
 _MOVING = Duty.MOVING.value
 
@@ -34,10 +35,11 @@ class Faults(Stage):
     Attributes:
         latched, spared: why, by the index of each such muscle.
         present: a fault that is there now, other than of a latched muscle, or None.
+        outlook: which postures the latched muscles cost, in words. It is empty until some 200 ticks after a latch.
     """
 
     name = "faults"
-    saved = ("_is_off", "_is_halted", "_braking")
+    saved = ("_is_off", "_is_halted", "_braking", "_surveyed", "_weak_joints")
 
     def __init__(
         self,
@@ -56,8 +58,10 @@ class Faults(Stage):
         self._watch, self._report, self._dt = watch, report, dt
         self._is_latched, self._is_off = senses.muscles["is_latched"], drive.latched
         self._braking = np.zeros(len(robot.muscles))  # s for which each latched motor stays on, to stop its spool
-        self._reserve, self._patrol_ticks = Reserve(robot), max(round(_PATROL_TIME / dt), 1)
-        self._reference = reference
+        self._reserve, self._patrol_ticks = Reserve(robot), max(round(_PATROL_TIME / dt), 2)
+        self._reference, self._survey = reference, PostureSurvey(robot, self._reserve, _SURVEYED)
+        self._survey.lost, self._weak_joints = self._is_latched, self._survey.weak_joints
+        self._surveyed, self.outlook = np.zeros(1, int), ""
         self._is_halted = np.zeros(1, bool)
         self.latched: dict[int, str] = {}
         self.spared: dict[int, str] = {}
@@ -103,12 +107,17 @@ class Faults(Stage):
             self._reference.plan_anew(self._reserve.joints(self._is_latched), readings.time)
         return reason
 
-    def patrol(self, tick: int) -> str | None:
-        """Say why a robot with latched muscles must stop, if it nears a posture that the others cannot hold."""
-        if tick % self._patrol_ticks:
+    def patrol(self, tick: int, is_active: bool) -> str | None:
+        """Say why a robot with latched muscles must stop, if it nears a posture that the others cannot hold.
+
+        The ticks in between find out which postures those are.
+        """
+        if tick % self._patrol_ticks or not is_active:
+            if not self.outlook:
+                self._survey_further()
             return None
         ahead = self._estimator.position + _LOOK_AHEAD * self._reference.motion[1]
-        return self._lack(self._is_latched, ahead, _MARGIN / 2, "any further")
+        return self._lack(self._is_latched, ahead, MARGIN / 2, "any further")
 
     def require_working(self, muscles: Ints) -> None:
         if self.latched and (is_out := self._is_latched[muscles]).any():
@@ -123,7 +132,7 @@ class Faults(Stage):
         for sample, place in enumerate(np.linspace(0, len(corners) - 1, _PATH_SAMPLES + 1)[1:], start=1):
             before = min(int(place), len(corners) - 2)
             posture[waypoints.joints] = corners[before] + (place - before) * (corners[before + 1] - corners[before])
-            margin = _MARGIN * (1 + sample / _PATH_SAMPLES) / 2  # so that it can leave a place where it was stopped
+            margin = MARGIN * (1 + sample / _PATH_SAMPLES) / 2  # so that it can leave a place where it was stopped
             if lack := self._lack(self._is_latched, posture, margin, "along this trajectory"):
                 raise Refused(lack)
 
@@ -161,7 +170,7 @@ class Faults(Stage):
         for muscle in self._readings.faults.keys() - lasting.keys():
             self._is_off[muscle] = is_waking[muscle] = True
         self._forget_spared()
-        self._set_pace()
+        self._do_without_latched()
         self._is_halted[0] = False
         self._watch.restart()
         return is_waking
@@ -174,6 +183,7 @@ class Faults(Stage):
     def restore(self, state: State) -> None:
         super().restore(state)
         self.latched, self.spared = ({i: str(x) for i, x in enumerate(texts) if x} for texts in state["reasons"])
+        self.outlook = str(self._survey) if self._surveyed[0] > _SURVEYED else ""
         self._set_pace()
 
     def _faults(self, among: Bools) -> dict[int, Fault]:
@@ -204,22 +214,34 @@ class Faults(Stage):
         if duty in (Duty.HOLDING, Duty.LOWERING) or not self._estimator.is_homed:
             return text
         posture = self._estimator.position
-        lack = self._lack(lost, posture, _MARGIN, "here")
+        lack = self._lack(lost, posture, MARGIN, "here")
         if duty == _MOVING:
-            lack = lack or self._lack(lost, posture, _MARGIN, "under this load", self._motions["load"])
+            lack = lack or self._lack(lost, posture, MARGIN, "under this load", self._motions["load"])
         return lack and f"{text}; {lack}"
 
     def _lack(self, lost: Bools, posture: Floats, margin: float, where: str, load: Floats | None = None) -> str | None:
         if (lack := self._reserve.lack(lost, posture, margin, load)) is None:
             return None
         names = " and ".join(self._robot.muscle_names[muscle] for muscle in np.flatnonzero(lost).tolist())
-        return f"without {names}, the other muscles cannot {lack} {where}"
+        return f"without {names}, the other muscles cannot {lack.deed} {self._robot.joint_names[lack.joint]} {where}"
 
     def _latch(self, muscle: int, text: str) -> None:
         self.latched[muscle] = text
         self._is_latched[muscle] = self._is_off[muscle] = True
         self._senses.muscles["taut"][muscle] = 0.0
+        self._do_without_latched()
+
+    def _do_without_latched(self) -> None:
+        self._surveyed[0], self.outlook = 0, ""
         self._set_pace()
+
+    def _survey_further(self) -> None:
+        if (done := int(self._surveyed[0])) < _SURVEYED:
+            self._survey.judge(done)
+        else:
+            self.outlook = str(self._survey)
+            self._report("warning", self.outlook)
+        self._surveyed[0] = done + 1
 
     def _forget_spared(self) -> None:
         self.spared.clear()

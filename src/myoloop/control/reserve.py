@@ -1,6 +1,6 @@
 """Whether the muscles that are left can hold a posture, and tell where the joints are."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,16 @@ from myoloop.control.feasibility import IGNORED
 from myoloop.jit import Bools, Floats, Records, bind, inner_kernel
 from myoloop.sparse import Pattern, add_gram, analyse, factorise, inverse_diagonal, new_matrix
 
+MARGIN = 0.3  # of the others' strength: a move is accepted with this to spare, and stopped with half of it
 _LENGTH_ERROR = 1e-3  # m
 _VAGUEST = 0.15  # rad, the σ that such errors may leave in a joint
+
+
+class Lack(NamedTuple):
+    """What the muscles that are left cannot do for a joint."""
+
+    deed: str
+    joint: int
 
 
 class Reserve:
@@ -38,7 +46,7 @@ class Reserve:
         is_hit[self._limbs[layout.columns[lost[layout.rows]]]] = True
         return is_hit[self._limbs] & (self._robot.joints["drive"] == JointDrive.MUSCLES)
 
-    def lack(self, lost: Bools, posture: Floats, margin: float, tensions: Floats | None = None) -> str | None:
+    def lack(self, lost: Bools, posture: Floats, margin: float, tensions: Floats | None = None) -> Lack | None:
         """Say what the others cannot do at θ, with a share `margin` of their strength and of their sight to spare.
 
         They are to bear gravity, or else the torque of `tensions` (M,), which includes whatever the limb carries.
@@ -53,9 +61,9 @@ class Reserve:
         self._assess(margin)
         allocator.state[:], allocator.compliance[:] = 0.0, np.where(judged, self._compliance, IGNORED)
         if not allocator.solve(geometry.jacobian, self._torque):
-            return f"hold {self._robot.joint_names[np.argmax(judged * np.abs(allocator.residual))]}"
+            return Lack("hold", int(np.argmax(judged * np.abs(allocator.residual))))
         if (variance := judged * self._variance).max() > (_VAGUEST * (1.0 - margin)) ** 2:
-            return f"tell the angle of {self._robot.joint_names[variance.argmax()]}"
+            return Lack("tell the angle of", int(variance.argmax()))
         return None
 
 

@@ -39,7 +39,8 @@ def state(controller: Controller) -> Finding:
     phase, reason, fault = controller.phase, controller.stop_reason, controller.sensor_fault
     values = {"phase": phase.value, "stop_reason": reason or "", "sensor_fault": fault or ""}
     latched = list(controller.faults.latched.values())
-    values["latched"] = listed(controller.robot.muscle_names, controller.drive.latched)
+    values["latched"] = listed(controller.robot.muscle_names, controller.senses.muscles["is_latched"])
+    values["lost_postures"] = controller.faults.outlook
     values["muscle_faults"] = " | ".join([*latched, *controller.faults.spared.values()])
     if reason or fault:
         return Finding("state", ERROR, f"{phase.value}: {reason or fault}", values)
