@@ -110,7 +110,7 @@ def _relax(
     if not is_any_at_work:
         return
 
-    _find_drift(muscles, row_start, columns, jacobian, postures, motions, states, joints)
+    _find_drift(muscles, row_start, columns, jacobian, postures, totals, motions, states, joints)
     for index, state in enumerate(states):
         if asks[index].yields and limbs[members[index].limb].repose == Repose.RELAXING:
             lengthened = 0.0
@@ -137,6 +137,7 @@ def _find_drift(
     columns: Ints,
     jacobian: Floats,
     postures: Records,
+    totals: Records,
     motions: Records,
     states: Records,
     joints: Records,
@@ -145,6 +146,8 @@ def _find_drift(
     for joint in joints:
         joint.first_torque = joint.torque = joint.stiffness = 0.0
     for index, muscle in enumerate(muscles):
+        if totals[index].force_limit == 0.0:  # it is latched off, and its readings may be anything
+            continue
         tension = motions[index].steady_tension
         stiffness = elastic_stiffness(muscle, tension) if muscle.actuator == Actuator.WINCH else 1e12
         for entry in span(row_start, index):
