@@ -139,6 +139,10 @@ def test_the_survey_agrees_with_a_linear_program():
     expected = [can_balance(encoded_arm(), posture, without) for posture in survey.postures]
     assert list(survey.is_held) == [survey.can_hold(posture) for posture in survey.postures] == expected
     assert 0 < survey.share == np.mean(expected) < 1
+    lower, upper = survey.held_ranges().T
+    is_inside = ((lower <= survey.postures) & (survey.postures <= upper)).all(axis=1)
+    assert survey.is_held[is_inside].all()
+    assert is_inside.mean() > survey.share / 2
 
 
 def test_the_user_is_told_the_postures_that_are_then_refused(tmp_path):
@@ -146,10 +150,10 @@ def test_the_user_is_told_the_postures_that_are_then_refused(tmp_path):
     rig.backend.break_wire("raise")
     rig.run(0.4)
     survey = postures_without(rig.robot, ["raise"], count=200)
-    edge = survey.lost_ranges[0, 0]
+    edge = survey.postures[~survey.is_held].min()
     assert rig.controller.events[-1].text == rig.controller.faults.outlook == str(survey)
     assert f"all for want of swing; they have swing between {edge:.2f} and" in str(survey)
-    assert survey.held_ranges[0, 1] == pytest.approx(edge, abs=0.1)
+    assert survey.held_ranges()[0, 1] == pytest.approx(edge, abs=0.1)
     with pytest.raises(Refused, match="cannot hold swing"):
         rig.send(JointTrajectory.to({"swing": edge + 0.05}))
     rig.move(1.5, swing=edge - 0.15)

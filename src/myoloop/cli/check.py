@@ -76,9 +76,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _report_loss(console: Console, robot: Robot, survey: PostureSurvey) -> int:
     console.print(f"{robot.name}: {survey}.", style="green" if survey.share == 1 else "red", soft_wrap=True)
-    if 0 < survey.share < 1:
-        table = Table(Column("Joint", overflow="fold"), "Span of those held", "Span of those lost", box=None)
-        for name, *spans in zip(robot.joint_names, survey.held_ranges, survey.lost_ranges, strict=True):
+    if survey.share < 1 and np.isfinite(ranges := survey.held_ranges()).all():
+        table = Table(Column("Joint", overflow="fold"), "Range", "All were held within", box=None)
+        for name, *spans in zip(robot.joint_names, robot.joint_limits, ranges, strict=True):
             table.add_row(name, *(f"{low:.2f} to {high:.2f}" for low, high in spans))
         console.print(table)
     return int(survey.share < 1)

@@ -40,15 +40,21 @@ class PostureSurvey:
         """Of the postures that are held, from 0 to 1."""
         return float(self.is_held.mean())
 
-    @property
     def held_ranges(self) -> Floats:
-        """(N, 2) each joint's span over the postures that are held, or NaN if none is."""
-        return _spans(self.postures[self.is_held])
+        """(N, 2) ranges of the joints within which every posture tried was held, or NaN if there are none.
 
-    @property
-    def lost_ranges(self) -> Floats:
-        """(N, 2) the same over those that are lost. A posture outside any one of these spans was always held."""
-        return _spans(self.postures[~self.is_held])
+        They are cut from the whole range greedily: each cut takes off the most lost postures per held one.
+        """
+        ranges, postures, is_held = self._robot.joint_limits.copy(), self.postures, self.is_held
+        while is_held.any() and not is_held.all():
+            order = np.argsort(postures, axis=0)
+            inwards = np.array([order, order[::-1]])  # (2, K, N) from each end of each joint
+            gains = np.cumsum(~is_held[inwards], axis=1) / (1 + np.cumsum(is_held[inwards], axis=1))
+            gains *= np.ptp(postures, axis=0) > 0
+            end, depth, joint = np.unravel_index(gains[:, :-1].argmax(), gains[:, :-1].shape)
+            kept = inwards[end, depth + 1 :, joint]
+            ranges[joint, end], postures, is_held = postures[kept[0], joint], postures[kept], is_held[kept]
+        return ranges if is_held.any() else np.full_like(ranges, np.nan)
 
     def can_hold(self, posture: ArrayLike) -> bool:
         """Judge any posture θ (N,)."""
@@ -67,10 +73,10 @@ class PostureSurvey:
         text = f"without {without}, {len(weak)} of {len(self.postures)} postures tried over the range are lost"
         counts = np.bincount(weak)
         text += f", {'all' if counts.max() == len(weak) else counts.max()} for want of {names[counts.argmax()]}"
-        spans, whole = self.lost_ranges, np.ptp(self.postures, axis=0)
-        widths = np.divide(spans[:, 1] - spans[:, 0], whole, out=np.ones_like(whole), where=whole > 0)
+        angles, whole = self.postures[~self.is_held], np.ptp(self.postures, axis=0)
+        widths = np.divide(np.ptp(angles, axis=0), whole, out=np.ones_like(whole), where=whole > 0)
         if len(weak) >= _FEWEST_TO_PLACE and widths[joint := int(widths.argmin())] < _NARROW:
-            text += f"; they have {names[joint]} between {spans[joint, 0]:.2f} and {spans[joint, 1]:.2f}"
+            text += f"; they have {names[joint]} between {angles[:, joint].min():.2f} and {angles[:, joint].max():.2f}"
         return text
 
 
@@ -88,9 +94,3 @@ def postures_without(robot: Robot, muscles: Sequence[str], count: int = 1000, se
     for index in range(count):
         survey.judge(index)
     return survey
-
-
-def _spans(postures: Floats) -> Floats:
-    if not len(postures):
-        return np.full((postures.shape[1], 2), np.nan)
-    return np.column_stack([postures.min(axis=0), postures.max(axis=0)])
