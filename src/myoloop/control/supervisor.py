@@ -11,6 +11,7 @@ from myoloop.body.winch import dry_friction
 from myoloop.control.setpoints import Mode
 from myoloop.control.stiffness import Stiffness
 from myoloop.estimation.ekf import JointEstimator
+from myoloop.estimation.senses import LENGTH_MARGIN
 from myoloop.jit import Floats, Ints, Record, Records, bind, inner_kernel
 from myoloop.settings import Settings, setting
 from myoloop.stage import Stage
@@ -114,6 +115,8 @@ def _limit_motion(
     for index, muscle in enumerate(muscles):
         seen, motion, top = sensed[index], motions[index], muscle.max_speed
         slowest, fastest = rate * (seen.shortest - motion.length), rate * (seen.longest - motion.length)
+        if seen.tug > 0.0 and seen.tension <= seen.slack_below:  # a limp wire draws no joint towards its stop
+            slowest -= rate * LENGTH_MARGIN
         # A joint reference is within the joints' limits already.
         if setpoints[index].mode != Mode.POSTURE or adjustments[index].is_unplanned:
             row = slice(row_start[index], row_start[index + 1])
