@@ -38,7 +38,8 @@ def save_groups_plot(robot: Robot, groups: Groups, links: Floats, path: Path) ->
     _draw_body(body, robot, colours)
     _draw_graph(graph, robot, links, colours)
     for axes, title in ((body, f"{robot.name}: muscles by group"), (graph, "Their strongest links")):
-        axes.set_title(title, loc="left", fontweight="bold")
+        axes.set_title(title, fontweight="bold")
+        axes.set_anchor("N")
         axes.set_axis_off()
     figure.legend(handles=legend[:_MOST_NAMED], loc="outside lower center", ncols=6, frameon=False)
     with replacing(path) as draft:
@@ -61,7 +62,7 @@ def _draw_graph(axes: Axes, robot: Robot, links: Floats, colours: Floats) -> Non
     others = np.argsort(-links, axis=1)[:, :_LINKS_SHOWN]
     pairs = np.column_stack([np.repeat(np.arange(len(links)), others.shape[1]), others.ravel()])
     axes.add_collection(LineCollection(list(places[pairs]), colors="0.55", linewidths=0.9 * pulls[*pairs.T], zorder=0))
-    axes.scatter(*places.T, s=np.clip(5000 / len(links), 12, 90), c=colours, edgecolors="white", linewidths=0.5)
+    axes.scatter(places[:, 0], places[:, 1], np.clip(5000 / len(links), 12, 90), colours, edgecolors="white")
     if len(links) <= _MOST_NAMED:
         for name, place in zip(robot.muscle_names, places, strict=True):
             axes.annotate(name, place, xytext=(0, 7), textcoords="offset points", ha="center")
