@@ -78,8 +78,8 @@ class Controller(Stack):
             self.report("warning", news)
         fault = faults.update(readings, encoder_fault, _MOVING if is_active else _DUTIES[phases.phase]) or misfit
         self.sensor_fault = faults.present
-        if faults.latched and is_active:
-            fault = fault or faults.patrol(self.ticks)
+        if faults.latched and (lack := faults.patrol(self.ticks, is_active)):
+            fault = fault or lack
         if fault and phases.phase in (Phase.TAKING_UP, Phase.ACTIVE):
             phases.stop(fault)
         self._intake.take()
