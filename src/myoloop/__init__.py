@@ -27,6 +27,7 @@ from myoloop.control.inputs import (
     Tune,
     Twitch,
 )
+from myoloop.control.lost_postures import postures_without
 from myoloop.errors import BackendError, InputError, MyoloopError, Refused
 from myoloop.loop import Loop
 from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation
@@ -68,5 +69,6 @@ __all__ = [
     "Twitch",
     "load_robot",
     "open_backend",
+    "postures_without",
     "setting",
 ]

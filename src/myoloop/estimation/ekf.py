@@ -27,6 +27,7 @@ _COAST_TIME = 0.5  # s, over which a velocity that nothing confirms dies away
 _RESIDUAL_TIME = 0.05  # s, longer than the filter takes to find a posture
 _RELOCATION_STEPS = 6  # of Gauss and Newton's method
 _ARM_ERROR, _NEAR = 0.1, 0.07  # a residual may be larger by this share of its path's travel from home, past this many m
+_ENCODED_ARM_ERROR = 0.2  # and by this share of its travel at each joint, if they all have encoders
 _PAST_STOPS = 0.2  # rad beyond its hard stops that a joint's estimate may go
 
 
@@ -82,11 +83,11 @@ class JointEstimator(Stage):
         self.is_homed = True
         beyond = np.where(layout.coordinates.is_limited, _PAST_STOPS, np.inf)
         bounds = np.transpose(layout.coordinates.hard_limits) + np.array([-beyond, beyond])
-        # With encoders on all its joints, the estimate absorbs none of a path's error.
-        near = _NEAR * (np.bincount(layout.rows, ~robot.joints["encoder"][layout.columns], len(robot.muscles)) > 0)
+        is_encoded = np.bincount(layout.rows, ~robot.joints["encoder"][layout.columns], len(robot.muscles)) == 0
         self._compare = bind(
             _compare, self.tuning, noise, robot.muscles, sensed, layout.row_start, layout.columns, geometry.lengths,
-            robot.muscle_lengths(robot.home), near, self.length_errors, geometry.jacobian, self.velocity, dt,
+            robot.muscle_lengths(robot.home), robot.home, is_encoded, self.position,
+            self.length_errors, geometry.jacobian, self.velocity, dt,
             self.weights, errors, self.residuals, self.misfits,
         )  # fmt: skip
         self._correct = bind(
@@ -159,7 +160,9 @@ def _compare(
     columns: Ints,
     lengths: Floats,
     home_lengths: Floats,
-    near: Floats,
+    home: Floats,
+    is_encoded: Bools,
+    position: Floats,
     length_errors: Floats,
     jacobian: Floats,
     velocity: Floats,
@@ -187,11 +190,14 @@ def _compare(
             weights[index] = errors[index] = error = 0.0
         residuals[index] += smoothing * (error - residuals[index])
         misfits[index] += smoothing * (error - misfits[index])
-        allowed = tuning[0].max_residual + _ARM_ERROR * max(
-            abs(lengths[index] - home_lengths[index]) - near[index], 0.0
-        )
-        if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > allowed:
-            suspect = index
+        if muscle.actuator == Actuator.WINCH and abs(residuals[index]) > tuning[0].max_residual:
+            further = _ARM_ERROR * max(abs(lengths[index] - home_lengths[index]) - _NEAR, 0.0)
+            if is_encoded[index]:  # the estimate then absorbs none of the path's error, at any of its joints
+                for entry in span(row_start, index):
+                    turn = position[columns[entry]] - home[columns[entry]]
+                    further += _ENCODED_ARM_ERROR * abs(jacobian[entry] * turn)
+            if abs(residuals[index]) > tuning[0].max_residual + further:
+                suspect = index
     return suspect
 
 

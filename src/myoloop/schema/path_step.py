@@ -42,7 +42,7 @@ class PathStep:
 
     def covariances(self) -> list[Floats]:
         """Of each muscle's terms. With a group's H as UᵀU, they are blocks of U⁻¹·U⁻ᵀ."""
-        blocks = {}
+        blocks: dict[int, Floats] = {}
         for group, upper in zip(self._groups, self._factors, strict=True):
             rows = np.split(dtrtri(upper)[0], np.cumsum(self._sizes[group])[:-1])
             blocks |= {muscle: part @ part.T for muscle, part in zip(group, rows, strict=True)}

@@ -57,10 +57,10 @@ def balance(body: PliantBody, samples: Samples, postures: Floats) -> Balance:
         slopes[sample, waves["owner"], wave_columns] = geometry.basis[waves["owner"], waves["order"], 0]
 
     state, to_joints = wires(robot, samples.tensions, samples.drags), np.eye(len(robot.joints))[layout.columns]
+    # A masked muscle that claims to pull may have a failed load cell.
+    is_doubted = np.isnan(samples.tensions) | (np.isnan(samples.lengths) & (samples.tensions > robot.min_tension))
     torques = -entries * state.tensions[:, layout.rows]
-    is_unknown = (np.isnan(samples.tensions)[:, layout.rows] @ to_joints > 0) | (
-        robot.joints["drive"] == JointDrive.SERVO
-    )
+    is_unknown = (is_doubted[:, layout.rows] @ to_joints > 0) | (robot.joints["drive"] == JointDrive.SERVO)
     noise = np.where(is_unknown, np.inf, (entries**2 * state.variances[:, layout.rows]) @ to_joints + 1e-8)
     return Balance(torques @ to_joints - needed, noise, (_ARM_ERROR * torques) ** 2 @ to_joints + 1e-8, slopes)
 
