@@ -21,7 +21,7 @@ from myoloop.ros.tracking import resampled
 
 CAN = [0.42, 0.25, 0.85]  # m, in the base's frame
 ROUNDS = 6  # of the learner, each on 10 s of babbling
-LOST_MUSCLE = "brachialis"
+LOST_MUSCLE = "biceps"  # which bears most of the forearm's weight
 
 robot, captions, noise = myoloop.load_robot("arm"), {}, np.random.default_rng(0)
 

@@ -11,8 +11,9 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import Colormap, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from myoloop.body.paths import muscle_segments
 from myoloop.body.robot import Robot
@@ -23,6 +24,8 @@ from myoloop.jit import Floats
 _WIDTH, _HEIGHT, _VIEW_WIDTH = 880, 440, 440  # pixels
 _FRAME_TIME, _LONGEST = 0.07, 12.0  # s; a longer run is played faster
 _READING_TIME = 2.0  # s, below which no scene is hurried
+_FASTEST = 4.0  # times real time, in a scene with a caption
+_RINGS, _RING_PIXELS = (0.01, 0.02, 0.03), 2000.0  # m, and pixels per m
 _CAN_HEIGHT, _CAN_WIDTH = 0.115, 0.053  # m
 _MOST_BYTES = 1_050_000  # a larger file is made again, with fewer frames
 _TRAIL_FRAMES = 30
@@ -62,8 +65,7 @@ def save_animation(
         return _gif([charts.beside(_captioned(view, captions, time), time) for view, time in frames], seconds)
 
     captions = captions or {}
-    cuts = np.unique(np.clip([times[0], *captions, times[-1]], times[0], times[-1]))
-    film_cuts = np.cumsum([0, *np.minimum(np.diff(cuts), max(_LONGEST / (len(cuts) - 1), _READING_TIME))])
+    film_cuts, cuts = _cuts(times, captions)
     seconds = film_cuts[-1]
     count = math.ceil(seconds / _FRAME_TIME)
     gif = film(count)
@@ -71,6 +73,16 @@ def save_animation(
         gif = film(math.ceil(0.9 * count * _MOST_BYTES / len(gif)))  # frames further apart differ more
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gif)
+
+
+def _cuts(times: Floats, captions: Mapping[float, str]) -> tuple[Floats, Floats]:
+    """When each scene begins and ends, in the film and in the run. Of a long one with a caption, the start is shown."""
+    bounds = np.unique(np.clip([times[0], *captions, times[-1]], times[0], times[-1]))
+    spans = np.diff(bounds)
+    lengths = np.minimum(spans, max(_LONGEST / len(spans), _READING_TIME))
+    ends = bounds[:-1] + _FASTEST * lengths if captions else np.inf
+    in_film = np.cumsum([0, *lengths]).repeat(2)[1:-1]
+    return in_film, np.column_stack([bounds[:-1], np.minimum(bounds[1:], ends)]).ravel()
 
 
 def _views(
@@ -87,7 +99,10 @@ def _views(
             tips.append(geometry.data.site_xpos[robot.end_effector].copy())
         ends, muscles = muscle_segments(geometry)
         wires = Wires(ends, colours(effort[muscles])[:, :3], thinnest * (1 + effort[muscles] / 2))
-        yield renderer.render(geometry, wires, _trail(tips[-_TRAIL_FRAMES:]), *props)
+        view = renderer.render(geometry, wires, _trail(tips[-_TRAIL_FRAMES:]), *props)
+        if can is not None and tips:
+            _draw_miss(view, tips[-1] - can)
+        yield view
 
 
 class _Charts:
@@ -134,12 +149,32 @@ def _can(centre: Floats, pixels_per_metre: float) -> Wires:
     return Wires(np.array([[centre - half, centre + half]]), np.array([to_rgb(_CAN)]), width)
 
 
+def _draw_miss(view: Image.Image, miss: Floats) -> None:
+    """A magnified target. The dot lies at the hand's whole distance from the can, towards where it is in side view."""
+    draw, outermost = ImageDraw.Draw(view), _RINGS[-1] * _RING_PIXELS
+    x, y = outermost + 20, _HEIGHT - outermost - 32
+    for ring in _RINGS:
+        draw.ellipse(_box(x, y, ring * _RING_PIXELS), outline=_CAN)
+    draw.text((x, _HEIGHT - 18), f"rings of {1000 * _RINGS[0]:g} mm", _INK, anchor="mm", font=_font(12))
+    radius, angle = math.hypot(*miss) * _RING_PIXELS, math.atan2(miss[2], miss[0])
+    if radius < 2 * outermost:
+        draw.ellipse(_box(x - radius * math.cos(angle), y - radius * math.sin(angle), 4), fill="white")
+
+
 def _captioned(view: Image.Image, captions: Mapping[float, str], time: float) -> Image.Image:
     if begun := [start for start in captions if start <= time]:
         ImageDraw.Draw(view).text(
-            (14, 10), captions[max(begun)], "white", font_size=17, stroke_width=2, stroke_fill=_BACKGROUND
+            (14, 10), captions[max(begun)], "white", _font(17), stroke_width=2, stroke_fill=_BACKGROUND
         )
     return view
+
+
+def _box(x: float, y: float, radius: float) -> tuple[float, float, float, float]:
+    return x - radius, y - radius, x + radius, y + radius
+
+
+def _font(pixels: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(findfont("DejaVu Sans"), pixels)
 
 
 def _gif(frames: list[Image.Image], seconds: float) -> bytes:

@@ -20,7 +20,7 @@ class SchemaTopics:
     def __init__(self, node: StageNode) -> None:
         self._node, self._stage = node, node.controller.schema
         self._fingerprint, self._run = fingerprint(node.robot), secrets.token_hex(8)
-        self._is_waiting = self._had_learner = False
+        self._is_waiting, self._learners = False, 0
         self._refusals, self._trouble = 0, ""
 
     def add(self) -> None:
@@ -68,9 +68,9 @@ class SchemaTopics:
 
     def _watch_learner(self) -> None:
         """DDS is slow to give up a process that was killed, so the graph's own child is asked directly."""
-        child, had_learner = self._node.runtime.learner, self._had_learner
-        self._had_learner = child.poll() is None if child else self._offers.get_publisher_count() > 0
-        if had_learner and not self._had_learner:
+        child, before = self._node.runtime.learner, self._learners
+        self._learners = int(child.poll() is None) if child else self._offers.get_publisher_count()
+        if self._learners < before:
             status = f" with status {child.returncode}" if child else ""
             self._warn(f"the learner has ended{status}. The robot goes on with the schema that it has")
 
