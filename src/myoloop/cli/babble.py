@@ -14,11 +14,12 @@ from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
-from myoloop.backends import default_backend
+from myoloop.backends import Backend, default_backend
 from myoloop.body.loading import load_robot
 from myoloop.cli import up
 from myoloop.cli._boards import add_board_arguments, is_confirmed, open_boards
 from myoloop.cli._progress import progress_bar
+from myoloop.cli.learner import body_schema
 from myoloop.errors import BackendError, InputError, MyoloopError
 from myoloop.interrupts import noted_interrupts
 from myoloop.learning.babbling import Babbler, BabblingSettings
@@ -29,7 +30,7 @@ from myoloop.schema.recording import Recording
 from myoloop.settings import declared
 
 _ROUND_TIME = 2.0  # s of the robot's, between two writes
-_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "gui", "rate", "marker")
+_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "gui", "rate", "schema", "marker")
 _INTERRUPTED = 130
 
 
@@ -48,9 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_board_arguments(parser, is_required=False)
     up.add_simulation_arguments(parser)
     add("--rate", type=float, metavar="HZ", help="of the loop, as for `myoloop up`")
+    add("--schema", type=Path, metavar="FILE", help="work with a saved body schema")
     add("--marker", action="store_true", help="simulate a camera that sees the end effector")
-    add("--running", nargs="?", const="/", metavar="NAMESPACE", help="move the robot of a graph that is up already")
+    add("--running", nargs="?", const="/", type=_namespace, metavar="NAMESPACE", help="use a graph that is up already")
     add("--yes", action="store_true", help="move boards or a running graph without asking first")
+    add("--ros-args", nargs=argparse.REMAINDER, default=[], help="remappings, for --running")
     parser.set_defaults(unhomed=None, fast=False, lockstep=False)
 
 
@@ -64,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     is_on_boards = backend in up.BOARDS
     if not (args.running or args.marker or robot.joints["encoder"].any()):
         remedy = "Use --running to record a marker" if is_on_boards else "Add --marker"
-        print(f"Note: {robot.name} has no joint encoders, so its angles cannot be learned. {remedy}.", file=sys.stderr)
+        print(f"Note: {robot.name} has no joint encoders, so nothing will check its angles. {remedy}.", file=sys.stderr)
 
     seconds, failure = 0.0, None
     with BagWriter(args.output, robot) as bag:
@@ -97,7 +100,7 @@ def _of_simulator(
     babbler: Babbler, args: argparse.Namespace, interrupts: list[str]
 ) -> Generator[Recording, None, None]:
     with up.open_simulator(args.backend or default_backend(babbler.robot)[0], babbler.robot, args) as simulator:
-        loop = Loop(simulator)
+        loop = _loop(simulator, args)
         try:
             yield from babble(
                 loop, args.duration, babbler, marker=args.marker, round_time=_ROUND_TIME, is_cancelled=interrupts.copy
@@ -110,7 +113,7 @@ def _of_boards(babbler: Babbler, args: argparse.Namespace, interrupts: list[str]
     with open_boards(babbler.robot, args) as boards:
         if boards.calibration_problem:
             raise BackendError(f"{boards.calibration_problem}. Run `myoloop hardware calibrate`")
-        loop = Loop(boards)
+        loop = _loop(boards, args)
         with undisturbed(0 if args.emulate else args.priority, present_threads()), loop:
             try:
                 if not interrupts:
@@ -123,7 +126,13 @@ def _of_boards(babbler: Babbler, args: argparse.Namespace, interrupts: list[str]
 def _of_graph(babbler: Babbler, args: argparse.Namespace, interrupts: list[str]) -> Generator[Recording, None, None]:
     from myoloop.ros.babbling import babble_graph  # the others work without ROS
 
-    yield from babble_graph(args.running, args.duration, babbler, _ROUND_TIME, interrupts.copy)
+    yield from babble_graph(
+        args.running, args.duration, babbler, _ROUND_TIME, interrupts.copy, ["--ros-args", *args.ros_args]
+    )
+
+
+def _loop(backend: Backend, args: argparse.Namespace) -> Loop:
+    return Loop(backend, (), body_schema(args.schema, backend.robot).adoption() if args.schema else None)
 
 
 def _tell_faults(loop: Loop) -> None:
@@ -134,12 +143,19 @@ def _tell_faults(loop: Loop) -> None:
 def _checked_backend(args: argparse.Namespace) -> str | None:
     if not 0 < args.duration < math.inf:
         raise InputError(f"--duration must be positive and finite, not {args.duration}")
-    for option in _NOT_FOR_A_GRAPH if args.running is not None else ():
+    for option in _NOT_FOR_A_GRAPH if args.running else ():
         if (value := getattr(args, option)) is not None and value is not False:
             raise InputError(f"--{option} does not go with --running, which takes the robot as it is")
+    if args.ros_args and not args.running:
+        raise InputError("--ros-args goes with --running")
     if args.marker and (args.hardware or args.emulate):
         raise InputError("--marker is for simulators. To record a real one, start `myoloop up` and use --running")
+    up.check_priority(args)
     return up.named_backend(args)
+
+
+def _namespace(word: str) -> str:
+    return "/" + word.strip("/")
 
 
 def _range(word: str) -> tuple[str, tuple[float, float]]:
