@@ -191,6 +191,7 @@ def test_a_kill_during_a_save_leaves_the_last_schema(tmp_path):
         ("up leg --learn arm.npz", "arm.npz: it was learned on another robot"),
         ("learner leg --schema arm.npz", "arm.npz: it was learned on another robot"),
         ("up arm --schema network.npz", "network.npz: a schema of kind `autoencoder` cannot run on the tick"),
+        ("up arm --schema far.npz", "far.npz: the schema changes muscle biceps's length at home"),
         ("up arm --schema missing.npz", "missing.npz: No such file"),
         ("up arm --learn missing/arm.npz", "missing is not a writable folder"),
         ("up arm --learn new.npz --groups missing.yaml", "missing.yaml"),
@@ -201,6 +202,7 @@ def test_bad_files_are_refused_before_anything_starts(arguments, reason, tmp_pat
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     BodySchema(ARM).save("arm.npz")
+    with_longer_biceps(0.05).save("far.npz")
     write_schema("network.npz", ARM, "autoencoder", {})
     assert main(arguments.split()) == 2
     printed = capsys.readouterr().err

@@ -10,16 +10,14 @@ import os
 import signal
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import Robot
 from myoloop.errors import InputError
+from myoloop.schema.adoptable import load_adoptable
 from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.groups import load_groups
-from myoloop.schema.kinds import load_schema
 from myoloop.schema.schema import Groups
-from myoloop.schema.storage import read_schema
 
 
 def add_groups_argument(parser: argparse.ArgumentParser) -> None:
@@ -51,11 +49,4 @@ def learning_from(path: Path, groups: Path | None, robot: Robot) -> tuple[BodySc
     """Return the schema to resume from, if there is one, and the groups. Refuse a file that could not be saved."""
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InputError(f"{path}: cannot be written: {path.parent} is not a writable folder")
-    return body_schema(path, robot) if path.exists() else None, load_groups(groups, robot) if groups else None
-
-
-def body_schema(path: Path, robot: Robot) -> BodySchema:
-    """Open a schema for the controller. The kind is looked at first, since opening another would import torch."""
-    if (kind := read_schema(path, robot).kind) != BodySchema.kind:
-        raise InputError(f"{path}: a schema of kind `{kind}` cannot run on the tick; only kind `{BodySchema.kind}` can")
-    return cast(BodySchema, load_schema(path, robot))
+    return load_adoptable(path, robot) if path.exists() else None, load_groups(groups, robot) if groups else None

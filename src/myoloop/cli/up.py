@@ -29,13 +29,14 @@ from myoloop.backends import Backend, default_backend, open_backend
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.cli._boards import BOARD_RATE, add_board_arguments, open_boards, require_emulation
-from myoloop.cli.learner import add_groups_argument, body_schema, learning_from
+from myoloop.cli.learner import add_groups_argument, learning_from
 from myoloop.control.inputs import Adopt
 from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.loop import Loop
 from myoloop.pacing import DEFAULT_PRIORITY
 from myoloop.reflexes.reflex import Reflex
+from myoloop.schema.adoptable import load_adoptable
 
 _HIGHEST_PRIORITY = 99
 _SIMULATOR_RATE = 1000.0  # Hz
@@ -99,7 +100,7 @@ def _schema_and_learner(robot: Robot, args: argparse.Namespace) -> tuple[Adopt |
     if args.learn is None:
         if args.groups:
             raise InputError("--groups goes with --learn")
-        return body_schema(args.schema, robot).adoption() if args.schema else None, []
+        return load_adoptable(args.schema, robot).adoption() if args.schema else None, []
     saved, _ = learning_from(args.learn, args.groups, robot)
     groups = [f"--groups={args.groups}"] if args.groups else []
     return saved.adoption() if saved else None, [args.robot, f"--schema={args.learn}", *groups]

@@ -21,6 +21,7 @@ from myoloop.ros.diagnostics import ERROR, OK, WARN, Finding, to_status
 from myoloop.ros.listener import Listener
 from myoloop.ros.messages import set_seconds
 from myoloop.ros.schema_messages import IN_USE, OFFER, SchemaMessage
+from myoloop.schema.adoptable import objection
 from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.learner import ROUND_TIME, Learner
 from myoloop.schema.schema import Groups
@@ -68,6 +69,7 @@ class LearnerNode(Node):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.STATE)
         self._counts = dict.fromkeys(("rounds", "accepted", "dropped", "markers"), 0)
         self._misfit, self._save_failure = math.nan, ""
+        self._objection: str | None = None
         self._offer_due = self._report_due = 0.0
         self.get_logger().info(f"{'resuming from' if saved else 'learning into'} {path}")
 
@@ -106,19 +108,24 @@ class LearnerNode(Node):
         return self._in_use is not None and np.array_equal(self._in_use.deviations, self._learner.schema.deviations)
 
     def _learn(self) -> None:
-        recording = self._listener.take()
+        recording, incumbent = self._listener.take(), self._learner.schema
         self._counts["markers"] += len(recording.markers)
         if (verdict := self._learner.learn(recording)) is None:
             return
+        self._objection = objection(self._learner.schema) if verdict.is_better else None
+        is_accepted = verdict.is_better and not self._objection
         self._counts["rounds"] += 1
-        self._counts["accepted" if verdict.is_better else "dropped"] += 1
-        self._misfit = verdict.candidate_misfit if verdict.is_better else verdict.incumbent_misfit
-        if verdict.is_better:
-            self._best, self._offer_due = self._learner.schema, 0.0
+        self._counts["accepted" if is_accepted else "dropped"] += 1
+        if is_accepted:
+            self._best, self._misfit, self._offer_due = self._learner.schema, verdict.candidate_misfit, 0.0
             self.get_logger().info(
                 f"a new schema cuts the misfit from {verdict.incumbent_misfit:.3g} to {self._misfit:.3g}"
             )
-        if self._best is not None and (verdict.is_better or self._save_failure):
+        else:
+            self._learner.schema, self._misfit = incumbent, verdict.incumbent_misfit
+        if self._objection:
+            self.get_logger().warning(f"dropped: {self._objection}")
+        if self._best is not None and (is_accepted or self._save_failure):
             self._save(self._best)
 
     def _save(self, schema: BodySchema) -> None:
@@ -130,7 +137,7 @@ class LearnerNode(Node):
             self.get_logger().error(self._save_failure)
 
     def _report(self) -> None:
-        problem = self._save_failure or self._listener.obstacle
+        problem = self._save_failure or self._listener.obstacle or self._objection
         level = ERROR if self._save_failure else WARN if problem else OK
         values = self._counts | {"misfit": self._misfit, "in_use": self._is_adopted(), "file": self._path}
         finding = Finding("learning", level, problem or "learning", values)
