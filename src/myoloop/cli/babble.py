@@ -19,13 +19,13 @@ from myoloop.body.loading import load_robot
 from myoloop.cli import up
 from myoloop.cli._boards import add_board_arguments, is_confirmed, open_boards
 from myoloop.cli._progress import progress_bar
-from myoloop.cli.learner import body_schema
 from myoloop.errors import BackendError, InputError, MyoloopError
 from myoloop.interrupts import noted_interrupts
 from myoloop.learning.babbling import Babbler, BabblingSettings
 from myoloop.learning.collecting import babble
 from myoloop.loop import Loop
 from myoloop.pacing import present_threads, undisturbed
+from myoloop.schema.adoptable import load_adoptable
 from myoloop.schema.recording import Recording
 from myoloop.settings import declared
 
@@ -132,7 +132,7 @@ def _of_graph(babbler: Babbler, args: argparse.Namespace, interrupts: list[str])
 
 
 def _loop(backend: Backend, args: argparse.Namespace) -> Loop:
-    return Loop(backend, (), body_schema(args.schema, backend.robot).adoption() if args.schema else None)
+    return Loop(backend, (), load_adoptable(args.schema, backend.robot).adoption() if args.schema else None)
 
 
 def _tell_faults(loop: Loop) -> None:
