@@ -138,6 +138,8 @@ class LearnerNode(Node):
 
     def _report(self) -> None:
         problem = self._save_failure or self._listener.obstacle or self._objection
+        if not (problem or self._counts["markers"] or self._robot.joints["encoder"].any()) and self._counts["rounds"]:
+            problem = "no encoder and no marker tells the joints' angles, so little can be learned"
         level = ERROR if self._save_failure else WARN if problem else OK
         values = self._counts | {"misfit": self._misfit, "in_use": self._is_adopted(), "file": self._path}
         finding = Finding("learning", level, problem or "learning", values)
