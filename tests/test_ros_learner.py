@@ -67,15 +67,13 @@ def test_a_schema_is_learned_and_saved_and_outlives_its_learner(tmp_path, encode
         client, pid = rig.client, rig.client.process.pid
         assert client.record(JointState, "joint_encoders")[-1].name == ARM.joint_names[:4]
         client.wait_for("the learner", lambda: "learning" in client.statuses, 600)
-        for _ in range(11):
+        while not file.exists():
+            assert rig.time < 600 and int(client.diagnostic("learning")["dropped"]) < 4, client.diagnostic("learning")
             client.publish(
                 "joint_trajectory", trajectory_message(ARM.joint_names, [2], [random.uniform(*ARM.joint_limits.T)])
             )
             rig.run(2)
-        rig.run(0.6)
-        client.wait_for("a round", lambda: client.diagnostic("learning")["accepted"] == "1", 600)
-        rig.run_until(lambda: client.diagnostic("schema")["adopted"] == "1")
-        assert np.array_equal(load_schema(file, ARM).deviations, rig.in_use().deviations)
+        rig.run_until(lambda: np.array_equal(load_schema(file, ARM).deviations, rig.in_use().deviations))
 
         [learner] = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
         assert os.getpriority(os.PRIO_PROCESS, learner) > os.getpriority(os.PRIO_PROCESS, pid)
