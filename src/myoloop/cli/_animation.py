@@ -62,10 +62,10 @@ def save_animation(
         shown = np.searchsorted(times, np.interp(np.linspace(0, seconds, count + 1)[1:], film_cuts, cuts))
         views = _views(robot, postures[shown], charts.stripes.norm(tensions[shown]), charts.stripes.cmap, can)
         frames = zip(views, times[shown], strict=True)
-        return _gif([charts.beside(_captioned(view, captions, time), time) for view, time in frames], seconds)
+        return _gif([charts.beside(_captioned(view, scenes, time), time) for view, time in frames], seconds)
 
-    captions = captions or {}
-    film_cuts, cuts = _cuts(times, captions)
+    scenes = captions or {}
+    film_cuts, cuts = _cuts(times, scenes)
     seconds = film_cuts[-1]
     count = math.ceil(seconds / _FRAME_TIME)
     gif = film(count)

@@ -28,7 +28,7 @@ class SchemaMessage(NamedTuple):
     @classmethod
     def unpacked(cls, message: Float64MultiArray) -> Self:
         label = message.layout.dim[0].label if message.layout.dim else ""
-        fingerprint, run, adopted, *_ = *label.split(" "), "", ""
+        fingerprint, run, adopted, *_ = [*label.split(" "), "", ""]
         return cls(fingerprint, run, adopted, np.asarray(message.data))
 
     @property

@@ -13,14 +13,13 @@ from myoloop.schema.network_uses import Hold, NetworkSchema
 from myoloop.schema.perceptron import Layers, forward, one_thread
 
 _NO_LENGTHS, _NO_TENSIONS, _NO_ANGLES = _MASKS = np.array([[1, 1, 0], [1, 0, 1], [0, 1, 1]], bool)  # Eq. 34
-_MASK_CHANCES = (0.6, 0.15, 0.25)
 _LOSS_WEIGHTS = (1.0, 0.05, 1.0)  # of θ, f and l. Friction blurs f.
 _RUPTURES = 0.3  # muscles that r hides in a row of training, on average
 _ENCODER = 2  # layers
 _SWEEPS = 20  # at most, in which groups pass their joints to each other
 
 _STEP_SIZES = np.append(0.0, np.geomspace(1e-4, 0.3, 15))  # of z, all tried at once
-_ANGLE_COST, _TENSION_COST, _TORQUE_COST, _BOUND_COST = 1.0, 1e-4, 1.0, 1.0
+_TENSION_COST = 0.01  # beside that of the same force lacking at a joint, or beyond a bound
 _CONVERGED = 0.01  # of the cost
 
 
@@ -36,8 +35,10 @@ class Autoencoder(NetworkSchema):
             for _ in range(_SWEEPS):
                 before = row[:, self._angles].clone()
                 for part, layers in zip(self._parts, self._layers, strict=True):
-                    angles = _reconstruct(part, layers, row[:, part.columns], _NO_ANGLES).split(part.sizes, 1)[0]
-                    row[:, part.joints[part.is_owned]] = angles[:, part.is_owned]
+                    angles = _reconstruct(part, layers, row[:, part.columns], _NO_ANGLES).split_with_sizes(
+                        part.sizes, 1
+                    )[0]
+                    row[:, part.joints[part.is_owned]] = angles[:, part.is_owned.tolist()]
                 if len(self._parts) == 1 or (row[:, self._angles] - before).abs().max() < 1e-4:
                     break
             posture = self._unscaled(row).numpy()[0, self._angles]
@@ -70,9 +71,9 @@ class Autoencoder(NetworkSchema):
             def cost(latents: Tensor) -> Tensor:
                 rows = self._decoded(latents)
                 pulls = rows[:, self._tensions] * (upper > 0)
-                forces = _TENSION_COST * pulls.square() + _BOUND_COST * (pulls - pulls.clamp(lower, upper)).square()
-                lack = _TORQUE_COST * ((torque + pulls @ jacobian) / leverage).square()
-                miss = _ANGLE_COST * (rows[:, self._angles] - goal).square()
+                forces = _TENSION_COST * pulls.square() + (pulls - pulls.clamp(lower, upper)).square()
+                lack = ((torque + pulls @ jacobian) / leverage).square()
+                miss = (rows[:, self._angles] - goal).square()
                 return miss.sum(1) + (forces.sum(1) + lack.sum(1)) / strength**2
 
             latent = self._encoded(np.hstack([hold.posture, tensions, tensions])[None], _NO_LENGTHS)
@@ -94,9 +95,9 @@ class Autoencoder(NetworkSchema):
     def _decoded(self, latents: Tensor) -> Tensor:
         """x in SI units. A joint is as its owner has it."""
         scaled = latents.new_zeros(len(latents), self._scales.shape[1])
-        codes = latents.split([len(layers[_ENCODER]) - 1 for layers in self._layers], 1)
+        codes = latents.split_with_sizes([len(layers[_ENCODER]) - 1 for layers in self._layers], 1)
         for part, layers, code in zip(self._parts, self._layers, codes, strict=True):
-            is_own = np.append(part.is_owned, np.ones(2 * len(part.muscles), bool))
+            is_own = np.append(part.is_owned, np.ones(2 * len(part.muscles), bool)).tolist()
             scaled[:, part.columns[is_own]] = forward(layers[_ENCODER:], code)[:, is_own]
         return self._unscaled(scaled)
 
@@ -112,13 +113,13 @@ class Autoencoder(NetworkSchema):
         is_lost = random.random((len(rows), len(part.muscles))) < _RUPTURES / len(part.muscles)
         is_hidden = np.hstack([np.zeros((len(rows), len(part.joints)), bool), is_lost, is_lost])
         rows = rows.masked_fill(torch.from_numpy(is_hidden), torch.nan)
-        masks = _MASKS[np.searchsorted(np.cumsum(_MASK_CHANCES), random.random(len(rows)))]
+        masks = _MASKS[random.integers(len(_MASKS), size=len(rows))]
         weights = rows.isfinite() * rows.new_tensor(np.repeat(_LOSS_WEIGHTS, part.sizes))
         errors = _reconstruct(part, layers, rows, masks) - rows.nan_to_num()
         return ((errors.square() * weights).sum(1) + 1e-6).sqrt().mean()
 
     def _predict(self, part: Part, layers: Layers, rows: Tensor) -> Tensor:
-        return _reconstruct(part, layers, rows, _NO_LENGTHS).split(part.sizes, 1)[2]
+        return _reconstruct(part, layers, rows, _NO_LENGTHS).split_with_sizes(part.sizes, 1)[2]
 
 
 def _encode(part: Part, layers: Layers, rows: Tensor, masks: Bools) -> Tensor:
@@ -126,7 +127,7 @@ def _encode(part: Part, layers: Layers, rows: Tensor, masks: Bools) -> Tensor:
     masks = np.broadcast_to(masks, (len(rows), 3))
     is_shown = np.repeat(masks, part.sizes, axis=1)
     is_shown[:, : len(part.joints)] |= ~part.is_owned
-    is_lost = rows.split(part.sizes, 1)[1].isnan()
+    is_lost = rows.split_with_sizes(part.sizes, 1)[1].isnan()
     inputs = [rows.nan_to_num() * torch.from_numpy(is_shown), is_lost, torch.from_numpy(~masks)]
     return forward(layers[:_ENCODER], torch.hstack(inputs))
 
