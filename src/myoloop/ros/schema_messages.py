@@ -27,8 +27,8 @@ class SchemaMessage(NamedTuple):
 
     @classmethod
     def unpacked(cls, message: Float64MultiArray) -> Self:
-        label = message.layout.dim[0].label if message.layout.dim else ""
-        fingerprint, run, adopted, *_ = [*label.split(" "), "", ""]
+        label: str = message.layout.dim[0].label if message.layout.dim else ""
+        fingerprint, run, adopted, *_ = f"{label}  ".split(" ")  # a missing word is empty
         return cls(fingerprint, run, adopted, np.asarray(message.data))
 
     @property
