@@ -12,7 +12,9 @@ def test_the_settings_page_is_current():
     assert (ROOT / "docs/settings.md").read_text() == page, "run tools/write_settings_page.py > docs/settings.md"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/robots.md", "docs/simulation.md", "docs/reflexes.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/robots.md", "docs/simulation.md", "docs/reflexes.md", "docs/schema.md"]
+)
 def test_a_pages_python_runs(page):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     names = {}

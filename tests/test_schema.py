@@ -277,6 +277,7 @@ def test_too_little_data_changes_nothing():
     for rows in (0, 1, 30):
         fields = {name: table[:rows] for name, table in vars(part).items()}
         assert learner.learn(dataclasses.replace(part, **fields)) is None
+    assert learner.learn(dataclasses.replace(part, encoders=0 * part.encoders)) is None  # it stands still
     assert learner.memory is None
 
 

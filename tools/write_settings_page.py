@@ -8,6 +8,9 @@ from myoloop.backends.boards import calibration, driver, hardware_file, links
 from myoloop.body import robot_file
 from myoloop.body.hill import Hill
 from myoloop.body.winch import Winch
+from myoloop.learning.babbling import BabblingSettings
+from myoloop.schema import groups
+from myoloop.schema.network_settings import NetworkSettings
 from myoloop.settings import Settings, declared
 
 INTRODUCTION = """# Settings
@@ -35,6 +38,12 @@ HARDWARE_SECTIONS = {
     "`load_cell`": driver.LoadCell,
 }
 CALIBRATION_SECTIONS = {"Top level": calibration.Calibration, "`muscles.NAME`": calibration.MuscleZeros}
+LEARNING_SECTIONS = {
+    "A groups file": groups.GroupsFile,
+    "Its `groups.NAME`": groups.Group,
+    "`Babbler`": BabblingSettings,
+    "`NetworkSettings`": NetworkSettings,
+}
 CONTROLLER = """## Controller
 
 Set these under `control: {STAGE: {KEY: VALUE}}` in a robot file. Change them while the robot runs with the ROS
@@ -82,6 +91,9 @@ def page() -> str:
         lines += table(f"A motor of family `{name}`", family.motor_declaration, driver.Motor)
     lines.append("## Calibration file\n")
     for title, group in CALIBRATION_SECTIONS.items():
+        lines += table(title, group)
+    lines.append("## Learning\n")
+    for title, group in LEARNING_SECTIONS.items():
         lines += table(title, group)
     lines.append(CONTROLLER)
     for name, stage in myoloop.Controller(myoloop.load_robot("arm"), 1e-3).stages.items():

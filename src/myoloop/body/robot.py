@@ -107,6 +107,10 @@ class Robot:
             raise InputError(f"robot {self.name} has no `end_effector`")
         return self.posed(q).data.site_xpos[self.end_effector].copy()
 
+    def spread_postures(self, count: int) -> Floats:
+        """(count, N) random postures over the joints' ranges, which are the same each time."""
+        return np.random.default_rng(0).uniform(self.joints["lower"], self.joints["upper"], (count, len(self.joints)))
+
     def variant(self, **changes: Any) -> "Robot":
         """Return a copy with small changes to some fields, which keeps this one's scales and limits."""
         twin = replace(self, **changes)

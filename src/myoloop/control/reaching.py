@@ -23,8 +23,7 @@ class Reaching:
 
     def __init__(self, robot: Robot, site: int) -> None:
         self._robot, self._site, self._geometry = robot, site, robot.new_geometry()
-        lower, upper = robot.joint_limits.T
-        spread = np.random.default_rng(0).uniform(lower, upper, (200, len(lower)))
+        spread = robot.spread_postures(200)
         moves_tip = np.any([np.abs(robot.posed(q).site_jacobian(site)).max(axis=0) > 1e-9 for q in spread[:5]], axis=0)
         self._joints = np.flatnonzero(moves_tip & (robot.joints["drive"] != JointDrive.PASSIVE))
         self._names = [robot.joint_names[joint] for joint in self._joints]

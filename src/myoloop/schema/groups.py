@@ -89,14 +89,9 @@ def group_joints(robot: Robot, groups: Groups) -> dict[str, list[str]]:
 
 def travels(robot: Robot) -> Floats:
     """(M, N) how far each joint's whole range moves each muscle, in m, or 0 where that is negligible."""
-    arms = np.mean([np.abs(robot.muscle_jacobian(q)) for q in random_postures(robot, _POSTURES)], axis=0)
+    arms = np.mean([np.abs(robot.muscle_jacobian(q)) for q in robot.spread_postures(_POSTURES)], axis=0)
     travel = arms * np.ptp(robot.joint_limits, axis=1)
     return np.where(travel > _NEGLIGIBLE * travel.max(axis=1, keepdims=True), travel, 0.0)
-
-
-def random_postures(robot: Robot, count: int) -> Floats:
-    """(count, N) over the joints' ranges, and the same each time."""
-    return np.random.default_rng(0).uniform(*robot.joint_limits.T, (count, len(robot.joints)))
 
 
 def _settled(robot: Robot, groups: Mapping[str, Group], error: Callable[[Place, str], InputError]) -> Groups:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from myoloop.schema.memory import thinned
 from myoloop.schema.recording import Recording
 from myoloop.schema.samples import Samples
@@ -10,6 +12,7 @@ from myoloop.schema.schema import Groups, Schema
 
 ROUND_TIME = 10.0  # s of the robot's
 _FEWEST_SAMPLES = 10
+_LEAST_MOVE = 0.05  # of some joint's range
 _LEAST_GAIN = 0.01  # of the misfit
 
 Kind = TypeVar("Kind", bound=Schema)
@@ -37,9 +40,13 @@ class Learner(Generic[Kind]):
         self._groups = groups
 
     def learn(self, recording: Recording) -> Verdict | None:
-        """Train on all that came before this recording, and test on it. Return None if there was too little."""
+        """Train on all that came before this recording, and test on it. Return None if there was too little.
+
+        A round in which the robot stands still is no test, and is skipped.
+        """
         recent, verdict = Samples.of(recording), None
-        if len(recent) < _FEWEST_SAMPLES:
+        spans = np.ptp(self.schema.robot.joint_limits, axis=1)
+        if len(recent) < _FEWEST_SAMPLES or (np.ptp(recent.postures, axis=0) <= _LEAST_MOVE * spans).all():
             return None
         if self.memory is not None:
             self._candidate = self._first.fitted(self.memory, self._candidate, self._groups)

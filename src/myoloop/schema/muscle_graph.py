@@ -9,7 +9,7 @@ from myoloop.body.paths import muscle_segments
 from myoloop.body.robot import Robot
 from myoloop.errors import InputError
 from myoloop.jit import Floats
-from myoloop.schema.groups import random_postures, travels
+from myoloop.schema.groups import travels
 from myoloop.schema.samples import Samples
 
 _CORRUPTION = 0.1  # of each length's variance, in the autoencoder's input
@@ -40,13 +40,13 @@ def _autoencoder_weights(robot: Robot, samples: Samples | None) -> Floats:
     C is their correlation: in the samples, or without any, over random postures of the robot file's geometry.
     """
     if samples is None:
-        postures = random_postures(robot, _POSTURES_PER_JOINT * len(robot.joints))
+        postures = robot.spread_postures(_POSTURES_PER_JOINT * len(robot.joints))
         scores = _standardised(robot, np.array([robot.muscle_lengths(posture) for posture in postures]))
     else:
         scores = _standardised(robot, samples.lengths)
         _check_variety(robot, scores)
     correlation = scores.T @ scores / len(scores)
-    return np.linalg.solve(correlation + _CORRUPTION * np.eye(len(correlation)), correlation)
+    return np.asarray(np.linalg.solve(correlation + _CORRUPTION * np.eye(len(correlation)), correlation), float)
 
 
 def _standardised(robot: Robot, lengths: Floats) -> Floats:

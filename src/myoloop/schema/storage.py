@@ -30,8 +30,7 @@ class Stored(NamedTuple):
 
 
 def write_schema(path: str | PathLike[str], robot: Robot, kind: str, arrays: Mapping[str, NDArray[Any]]) -> None:
-    lower, upper = robot.joint_limits.T
-    postures = np.random.default_rng(0).uniform(lower, upper, (_PROBES, len(lower)))
+    postures = robot.spread_postures(_PROBES)
     header = {"format": FORMAT, "kind": kind, "robot": robot.name, "postures": postures}
     names = {"joints": robot.joint_names, "muscles": robot.muscle_names}
     entries: dict[str, Any] = header | names | _marks(robot, postures)
