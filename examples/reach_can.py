@@ -22,7 +22,7 @@ from myoloop.ros.tracking import resampled
 CAN = [0.42, 0.25, 0.85]  # m, in the base's frame
 ROUNDS = 6  # of the learner, each on 10 s of babbling
 LOST_MUSCLE = "biceps"  # which bears most of the forearm's weight
-SCHEMA_ONLY = ["--ros-args", "-p", "marker.max_correction:=0.0"]  # or the estimator would learn from the marker too
+SCHEMA_ONLY = ["-p", "marker.max_correction:=0.0"]  # or the estimator would learn from the marker too
 
 robot, captions, noise = myoloop.load_robot("arm"), {}, np.random.default_rng(0)
 
@@ -63,7 +63,7 @@ def film_marker(tip):
 
 with (
     tempfile.TemporaryDirectory() as folder,
-    private_graph(["arm", "--worn=1", f"--learn={folder}/arm.npz", *sys.argv[1:], *SCHEMA_ONLY]) as client,
+    private_graph(["arm", "--worn=1", f"--learn={folder}/arm.npz", *sys.argv[1:]], SCHEMA_ONLY) as client,
 ):
     truth, muscles = (client.record(JointState, topic) for topic in ("ground_truth/joint_states", "muscle_states"))
     marker, scissors = client.publisher(PointStamped, "marker/point"), client.publisher(String, "simulator/break_wire")
