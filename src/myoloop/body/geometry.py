@@ -69,8 +69,8 @@ class Geometry:
         if ripple:
             self.basis = ripple.new_basis()
             self._ripple_paths = bind(
-                ripple_paths, ripple.muscles, ripple.waves, ripple.scales, layout.row_start, layout.columns,
-                self.posture, self.basis, self.lengths, self.jacobian,
+                ripple_paths, ripple.muscles, ripple.waves, ripple.pairs, ripple.scales, layout.row_start,
+                layout.columns, self.posture, self.basis, self.lengths, self.jacobian,
             )  # fmt: skip
             self._ripple_torques = bind(ripple_torques, ripple.torques, self.basis, self._torque)
 

@@ -18,8 +18,9 @@ class Ripple:
 
     Attributes:
         is_on: false while every value is zero, and nothing is spent on them.
-        muscles: (M,) `offset`, `gain` and the `home` length.
-        waves: the terms of the first sum, with their `muscle`, and G's `entry` and `other` for their joints.
+        muscles: (M,) `offset`, `gain`, the `home` length, and how many `pairs` it has.
+        waves: each `value` of the first sum. A muscle has every order of each joint in turn, and then its pairs.
+        pairs: G's `entry` and `other` for the two joints of each such term, which is of the first order.
         torques: (N, HIGHEST_ORDER + 1) the values of the second.
         scales: (2, N) the middle of each joint's range, and ∂u/∂θ.
     """
@@ -27,10 +28,12 @@ class Ripple:
     def __init__(self, coordinates: Coordinates, home_lengths: Floats, terms: Records) -> None:
         """`terms` are those of `Deviations` that are ripples."""
         self.is_on = False
-        self.muscles = records(len(home_lengths), "offset gain home")
+        self.muscles = records(len(home_lengths), "offset gain home", pairs=int)
         self.muscles["home"] = home_lengths
-        self.waves = records(len(terms), "value", muscle=int, entry=int, other=int, order=int)
-        self.waves[["muscle", "entry", "other", "order"]] = terms[["owner", "place", "other", "order"]]
+        paired = terms[terms["other"] >= 0]
+        self.muscles["pairs"] = np.bincount(paired["owner"], minlength=len(home_lengths))
+        self.waves, self.pairs = records(len(terms), "value"), records(len(paired), entry=np.uint32, other=np.uint32)
+        self.pairs["entry"], self.pairs["other"] = paired["place"], paired["other"]
         lower, upper = np.transpose(coordinates.hard_limits)
         self.scales = np.array([(lower + upper) / 2, 2 / np.maximum(upper - lower, 1e-6)])
         self.torques = np.zeros((len(lower), HIGHEST_ORDER + 1))
@@ -44,6 +47,7 @@ class Ripple:
 def ripple_paths(
     muscles: Records,
     waves: Records,
+    pairs: Records,
     scales: Floats,
     row_start: Ints,
     columns: Ints,
@@ -61,19 +65,25 @@ def ripple_paths(
             last, last_slope = basis[joint, n - 1, 0], basis[joint, n - 1, 1]
             basis[joint, n, 0] = 2.0 * u * last - basis[joint, n - 2, 0]
             basis[joint, n, 1] = 2.0 * (slope * last + u * last_slope) - basis[joint, n - 2, 1]
-    for wave in waves:
-        entry, order, value = np.uint64(wave.entry), np.uint64(wave.order), wave.value
-        own = np.uint64(columns[entry])
-        if wave.other >= 0:
-            other = np.uint64(columns[wave.other])
-            jacobian[wave.other] += value * basis[own, order, 0] * basis[other, 1, 1]
-            value *= basis[other, 1, 0]
-        lengths[np.uint64(wave.muscle)] += value * basis[own, order, 0]
-        jacobian[entry] += value * basis[own, order, 1]
+    wave = pair = 0
     for index, muscle in enumerate(muscles):
-        lengths[index] += muscle.offset + muscle.gain * (lengths[index] - muscle.home)
-        for own_entry in span(row_start, index):
-            jacobian[own_entry] *= 1.0 + muscle.gain
+        length, scale = lengths[index], 1.0 + muscle.gain
+        for entry in span(row_start, index):
+            own, height, arm = np.uint64(columns[entry]), 0.0, jacobian[entry]
+            for order in range(1, HIGHEST_ORDER + 1):
+                value = waves[np.uint64(wave + order - 1)].value
+                height += value * basis[own, order, 0]
+                arm += value * basis[own, order, 1]
+            length, jacobian[entry], wave = length + height, scale * arm, wave + HIGHEST_ORDER
+        for _ in range(muscle.pairs):
+            at, value = pairs[np.uint64(pair)], waves[np.uint64(wave)].value
+            own, other = np.uint64(columns[at.entry]), np.uint64(columns[at.other])
+            first, second = basis[own, 1, 0], basis[other, 1, 0]
+            length += value * first * second
+            jacobian[at.entry] += scale * value * second * basis[own, 1, 1]
+            jacobian[at.other] += scale * value * first * basis[other, 1, 1]
+            wave, pair = wave + 1, pair + 1
+        lengths[index] = length + muscle.offset + muscle.gain * (length - muscle.home)
 
 
 @inner_kernel

@@ -5,6 +5,7 @@
 where G = ∂l/∂θ has a row for each of M muscles and a column for each of N joints, and W₁ and W₂ are diagonal.
 """
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from myoloop.control.dual_newton import Demand, Scratch, Search, minimise
 from myoloop.control.feasibility import IGNORED, is_feasible
 from myoloop.errors import InputError
-from myoloop.jit import Bools, Floats, bind, kernel
+from myoloop.jit import Bools, Floats, bind, inner_kernel, kernel
 from myoloop.sparse import Indices, Pattern, analyse, new_matrix
 
 _LARGEST = 1e30  # of any input, so that no product overflows
@@ -57,9 +58,9 @@ class SparseAllocator:
         compliance = np.divide(1, weight, out=np.full(n_joints, IGNORED), where=weight > 1 / IGNORED)
 
         self.state = np.zeros(2 * n_muscles + n_joints)
-        per_muscle, per_joint = np.zeros((7, n_muscles)), np.zeros((6, n_joints))
+        per_muscle, per_joint = np.zeros((8, n_muscles)), np.zeros((6, n_joints))
         self._memory: _Memory = tuple(pattern), self.state, per_muscle, per_joint, np.array([new_matrix(pattern)] * 2)
-        soft, rigid, _ = _unpack(self._memory)
+        soft, rigid, _ = inspect.unwrap(_unpack)(self._memory)  # compiled, it cannot hand arrays to Python
         soft.strength[:], rigid.strength[:] = strength, 1.0
         soft.compliance[:] = rigid.compliance[:] = compliance
         self.lower, self.upper = np.zeros(n_muscles), np.full(n_muscles, np.inf)
@@ -142,7 +143,7 @@ class TensionSolver:
         self._allocator, self._seen = allocator, nonzero
 
 
-@kernel
+@inner_kernel
 def _unpack(memory: _Memory) -> tuple[Search, Search, Scratch]:
     """Return the search for the tensions, the search for their feasibility, and the scratch that they share."""
     _, state, muscles, joints, matrices = memory
@@ -151,11 +152,11 @@ def _unpack(memory: _Memory) -> tuple[Search, Search, Scratch]:
     return (
         Search(soft_side, joints[0], muscles[0], muscles[1], muscles[2], joints[1], joints[2]),
         Search(rigid_side, rigid_price, muscles[3], muscles[4], muscles[5], joints[3], joints[4]),
-        Scratch(matrices[0], matrices[1], joints[5], muscles[6]),
+        Scratch(matrices[0], matrices[1], joints[5], muscles[6], muscles[7]),
     )
 
 
-@kernel
+@inner_kernel
 def _allocate(
     memory: _Memory, values: Floats, torque: Floats, lower: Floats, upper: Floats, max_steps: int, judge: bool
 ) -> int:
@@ -196,7 +197,7 @@ def _count_nonzero(values: Floats) -> int:
     return count
 
 
-@kernel
+@inner_kernel
 def _is_usable(values: Floats) -> bool:
     usable = True
     for k in range(len(values)):

@@ -20,7 +20,8 @@ from myoloop.stage import State
 
 __all__ = ["Controller", "Phase", "Receipt"]
 
-_MOVING = Duty.MOVING.value  # an enum is too slow to look up on every tick
+# An enum is too slow to look up on every tick.
+_ACTIVE, _TAKING_UP, _DISABLED, _MOVING = Phase.ACTIVE, Phase.TAKING_UP, Phase.DISABLED, Duty.MOVING.value
 _DUTIES = {
     Phase.DISABLED: Duty.OFF.value,
     Phase.TAKING_UP: Duty.TAKING_UP.value,
@@ -71,7 +72,7 @@ class Controller(Stack):
         if self.schema.is_in_use:
             self.schema.update()
         misfit = self.estimator.update()
-        faults, is_active = self.faults, phases.phase is Phase.ACTIVE
+        faults, is_active = self.faults, phases.phase is _ACTIVE
         if not (is_active and self.estimator.is_homed):  # slack or unzeroed wires fit no posture
             misfit, self.estimator.residuals[:] = None, 0.0
         if self.marker.is_in_use and not self.ticks % self.marker.every and (news := self.marker.update(self.time)):
@@ -80,15 +81,15 @@ class Controller(Stack):
         self.sensor_fault = faults.present
         if faults.latched and (lack := faults.patrol(self.ticks, is_active)):
             fault = fault or lack
-        if fault and phases.phase in (Phase.TAKING_UP, Phase.ACTIVE):
+        if fault and phases.phase in (_TAKING_UP, _ACTIVE):
             phases.stop(fault)
         self._intake.take()
-        if phases.phase is Phase.ACTIVE and (expired := self.arbiter.expired(self.time)) is not None:
+        if phases.phase is _ACTIVE and (expired := self.arbiter.expired(self.time)) is not None:
             phases.expire(expired)
 
-        if phases.phase is Phase.TAKING_UP:
+        if phases.phase is _TAKING_UP:
             phases.take_up_slack()
-        drive, is_active = self.drive, phases.phase is Phase.ACTIVE
+        drive, is_active = self.drive, phases.phase is _ACTIVE
         if is_active:
             self._control()
         else:
@@ -97,7 +98,7 @@ class Controller(Stack):
                 self.variable_stiffness.let_go()
             if phases.phase in (Phase.STOPPED, Phase.LOWERING):
                 phases.brake()
-        drive.powered = phases.phase is not Phase.DISABLED
+        drive.powered = phases.phase is not _DISABLED
         if drive.powered:
             self.supervisor.drive(is_active)
         if faults.latched:

@@ -47,6 +47,7 @@ class Scratch(NamedTuple):
     factor: Floats
     direction: Floats  # (N,) the Newton step in λ
     rate: Floats  # (M,) how far that step moves each wish, N
+    free_strength: Floats  # (M,) the weights in `hessian`
 
 
 @inner_kernel
@@ -73,7 +74,7 @@ def first_step(pattern: Pattern, demand: Demand, search: Search, scratch: Scratc
         search.tension[i] = 0.0 if search.side[i] == _FREE else bound
         search.wish[i] = 0.0
     _update_residual(pattern, demand, search)
-    _find_direction(pattern, demand, search, scratch)
+    _find_direction(pattern, demand, search, scratch, True)
     _advance(pattern, demand, search, scratch, 1.0)
     return _gap_is_closed(search)
 
@@ -81,7 +82,7 @@ def first_step(pattern: Pattern, demand: Demand, search: Search, scratch: Scratc
 @inner_kernel
 def next_step(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch) -> bool:
     """Move to the best prices along Newton's direction. Return whether the result is optimal."""
-    _find_direction(pattern, demand, search, scratch)
+    _find_direction(pattern, demand, search, scratch, False)
     # With extreme weights, rounding holds the gap open although the tensions have stopped moving.
     settled = _step_is_negligible(demand, search, scratch)
     _advance(pattern, demand, search, scratch, 1.0 if settled else _best_length(demand, search, scratch))
@@ -113,18 +114,27 @@ def _update_residual(pattern: Pattern, demand: Demand, search: Search) -> None:
 
 
 @inner_kernel
-def _find_direction(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch) -> None:
-    hessian, factor, direction, rate = scratch
-    hessian[:] = 0.0
-    free_strength = rate  # borrowed until the direction is known
-    for i in range(len(rate)):
-        free_strength[i] = search.strength[i] * (search.side[i] == _FREE)
-    add_gram(pattern, demand.values, free_strength, hessian)
+def _weigh_free(search: Search, free_strength: Floats) -> bool:
+    """Return whether other muscles are free than at the last step."""
+    has_changed = False
+    for i in range(len(free_strength)):
+        strength = search.strength[i] * (search.side[i] == _FREE)
+        has_changed |= strength != free_strength[i]
+        free_strength[i] = strength
+    return has_changed
+
+
+@inner_kernel
+def _find_direction(pattern: Pattern, demand: Demand, search: Search, scratch: Scratch, is_first: bool) -> None:
+    hessian, factor, direction, rate, free_strength = scratch
+    if _weigh_free(search, free_strength) or is_first:  # a step that only corrects rounding keeps the factor
+        hessian[:] = 0.0
+        add_gram(pattern, demand.values, free_strength, hessian)
+        for j, diagonal in enumerate(pattern.diagonal):
+            hessian[diagonal] += max(search.compliance[j], _LEAST_DAMPING * hessian[diagonal])
+        factorise(pattern, hessian, factor)
     for j in range(len(direction)):
-        diagonal = pattern.diagonal[j]
-        hessian[diagonal] += max(search.compliance[j], _LEAST_DAMPING * hessian[diagonal])
         direction[j] = _gradient(search, j)
-    factorise(pattern, hessian, factor)
     solve(pattern, factor, direction)
     _wishes_at(pattern, demand, search, direction, rate)
 

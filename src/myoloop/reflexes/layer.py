@@ -116,13 +116,14 @@ def _first_impossible(asks: Records) -> int:
 
 @inner_kernel
 def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, totals: Records) -> None:
-    for total in totals:
-        total.release = total.rate = total.pull = total.trim = total.softening = total.coasting = total.thrift = 0.0
-        total.ceiling, total.force_limit, total.yields, total.is_unplanned = np.inf, np.inf, False, False
-    for row, switch in enumerate(switches):
-        for index, total in enumerate(totals):
+    """The sums are local variables, which stay in registers."""
+    for index, total in enumerate(totals):
+        release = rate = pull = trim = softening = coasting = thrift = 0.0
+        ceiling, force_limit, yields, is_unplanned = np.inf, np.inf, False, False
+        situation = 1 << muscles[index].situation
+        for row, switch in enumerate(switches):
             gate = gates[row, index]
-            if switch.situations >> muscles[index].situation & 1:
+            if switch.situations & situation:
                 gate = min(gate + switch.opening, 1.0)
             elif gate == 0.0 and not switch.is_whole:
                 continue
@@ -130,17 +131,20 @@ def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, 
                 gate = max(gate - switch.closing, 0.0)
             gates[row, index], ask = gate, asks[row, index]
             gate = 1.0 if switch.is_whole else gate
-            total.release += gate * ask.release
-            total.pull += gate * ask.pull
-            total.trim += gate * ask.trim
-            total.rate += gate * ask.rate
-            total.softening = max(total.softening, gate * ask.softening)
-            total.coasting = max(total.coasting, gate * ask.coasting)
-            total.thrift = max(total.thrift, gate**4 * ask.thrift)  # which does most while it is small
-            if ask.ceiling < total.ceiling * gate:
-                total.ceiling = ask.ceiling / gate
-            if ask.force_limit < total.force_limit * gate:
-                total.force_limit = ask.force_limit / gate
-            total.yields |= ask.yields
-            total.is_unplanned |= ask.is_unplanned
-            total.is_unplanned |= switch.moves and (ask.release != 0.0 or ask.trim != 0.0 or ask.pull != 0.0)
+            release += gate * ask.release
+            pull += gate * ask.pull
+            trim += gate * ask.trim
+            rate += gate * ask.rate
+            softening = max(softening, gate * ask.softening)
+            coasting = max(coasting, gate * ask.coasting)
+            thrift = max(thrift, gate**4 * ask.thrift)  # which does most while it is small
+            if ask.ceiling < ceiling * gate:
+                ceiling = ask.ceiling / gate
+            if ask.force_limit < force_limit * gate:
+                force_limit = ask.force_limit / gate
+            yields |= ask.yields
+            is_unplanned |= ask.is_unplanned
+            is_unplanned |= switch.moves and (ask.release != 0.0 or ask.trim != 0.0 or ask.pull != 0.0)
+        total.release, total.rate, total.pull, total.trim = release, rate, pull, trim
+        total.softening, total.coasting, total.thrift = softening, coasting, thrift
+        total.ceiling, total.force_limit, total.yields, total.is_unplanned = ceiling, force_limit, yields, is_unplanned
