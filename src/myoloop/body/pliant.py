@@ -3,12 +3,16 @@
 import copy
 import math
 
+import mujoco
 import numpy as np
 
 from myoloop.body.deviations import Kind, deviations
 from myoloop.body.ripple import Ripple
 from myoloop.body.robot import Robot
 from myoloop.jit import Floats, Records, bind, inner_kernel
+
+# With its link, which spares MuJoCo a rotation.
+_ALIGNED = mujoco.mjtSameFrame.mjSAMEFRAME_BODY.value, mujoco.mjtSameFrame.mjSAMEFRAME_BODYROT.value
 
 
 class PliantBody:
@@ -27,7 +31,9 @@ class PliantBody:
         self.ripple = ripple = Ripple(original.layout.coordinates, home_lengths, terms[is_ripple])
         self.robot = original.variant(model=model, muscles=muscles, ripple=ripple)
         # MuJoCo skips the offset of a point or a centre of mass that was compiled at its link's origin.
-        model.site_sameframe[:] = model.body_sameframe[:] = model.geom_sameframe[:] = 0
+        for flags in (model.site_sameframe, model.body_sameframe):
+            flags[:] = np.isin(flags, _ALIGNED) * mujoco.mjtSameFrame.mjSAMEFRAME_BODYROT.value
+        model.geom_sameframe[~np.isin(model.geom_sameframe, _ALIGNED)] = 0  # these would follow the centre of mass
         self.values = np.zeros(len(terms))
         plain = original.model
         self._reshape = bind(
