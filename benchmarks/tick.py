@@ -17,6 +17,8 @@ from matplotlib.figure import Figure
 from ruamel.yaml import YAML
 
 import myoloop
+from myoloop.body.deviations import deviations
+from myoloop.control.inputs import Adopt
 
 ROBOTS = ["arm", "leg", "myoarm", "myolegs", "humanoid", "myofullbody"]
 MOVES, MOVE_TIME, BLOCK = 2, 1.0, 100
@@ -51,9 +53,11 @@ class TextbookTick:
         return self.bias + np.maximum(0, 20_000 * (lengths - wanted))
 
 
-def measure(robot: myoloop.Robot, seed: int, textbook: TextbookTick | None) -> tuple[np.ndarray, np.ndarray]:
+def measure(
+    robot: myoloop.Robot, seed: int, textbook: TextbookTick | None, schema: Adopt | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the durations of our ticks and the textbook's, in µs, while every joint moves."""
-    loop, random = myoloop.Loop(myoloop.MujocoSimulator(robot, noise=seed)), np.random.default_rng(seed)
+    loop, random = myoloop.Loop(myoloop.MujocoSimulator(robot, noise=seed), schema=schema), np.random.default_rng(seed)
     controller, simulator, ours, theirs = loop.controller, loop.backend, [], []
     for _ in range(MOVES):
         goal = (robot.home + random.uniform(*robot.joint_limits.T)) / 2
@@ -70,6 +74,17 @@ def measure(robot: myoloop.Robot, seed: int, textbook: TextbookTick | None) -> t
     if controller.phase is not myoloop.Phase.ACTIVE:
         raise SystemExit(f"{robot.name} stopped ({controller.stop_reason}), so its ticks were not whole ones")
     return np.array(ours), np.array(theirs)
+
+
+def slight_schema(robot: myoloop.Robot, seed: int) -> Adopt:
+    """A body schema with every term in use. It costs the tick as much as a learned one, and still fits this body."""
+    terms = deviations(robot)
+    return Adopt(terms.bounded(np.random.default_rng(seed).normal(0, 0.02 * terms.terms["sigma"])))
+
+
+def table_row(name: str, robot: myoloop.Robot, ours: np.ndarray, theirs: np.ndarray) -> list:
+    our, their = np.median(ours), np.median(theirs)
+    return [name, len(robot.muscles), len(robot.joints), our, np.percentile(ours, 99), their, their / our]
 
 
 def many_arms(count: int) -> myoloop.Robot:
@@ -111,19 +126,13 @@ def main() -> None:
         ours, theirs = measure(robot, arguments.seed, TextbookTick(robot))
         size, medians = len(robot.muscles), (np.median(ours), np.median(theirs))
         results[f"speedup_{size}"], results[f"tick_us_{size}"] = medians[1] / medians[0], medians[0]
-        rows.append(
-            [
-                robot.name,
-                size,
-                len(robot.joints),
-                medians[0],
-                np.percentile(ours, 99),
-                medians[1],
-                medians[1] / medians[0],
-            ]
-        )
+        rows.append(table_row(robot.name, robot, ours, theirs))
         axes.plot([size], [medians[0]], "oC0", [size], [medians[1]], "sC1")
         axes.annotate(robot.name, (size, medians[1]), xytext=(4, 4), textcoords="offset points")
+    robot = myoloop.load_robot("humanoid")
+    ours, theirs = measure(robot, arguments.seed, TextbookTick(robot), slight_schema(robot, arguments.seed))
+    rows.append(table_row("humanoid with a schema", robot, ours, theirs))
+    results["tick_us_124_with_schema"] = np.median(ours)
     print_table("One tick", ["robot", "muscles", "joints", "ours, µs", "ours p99", "textbook, µs", "speedup"], rows)
 
     few, many = (np.median(measure(many_arms(count), arguments.seed, None)[0]) for count in (4, 40))

@@ -110,6 +110,12 @@ def add_gram(pattern: Pattern, values: Floats, weights: Floats, matrix: Floats) 
 
 
 @inner_kernel
+def _below_pivot(pattern: Pattern, step: int) -> range:
+    """The positions of one step's run, after the first."""
+    return range(np.uint64(pattern.step_start[step] + 1), np.uint64(pattern.step_start[step + 1]))
+
+
+@inner_kernel
 def factorise(pattern: Pattern, matrix: Floats, factor: Floats) -> None:
     """Write A = L D Lᵀ into `factor`, as L's entries with 1/D on the diagonal. `matrix` is left as it was."""
     entry, unknown = pattern.entry, pattern.unknown
@@ -120,9 +126,9 @@ def factorise(pattern: Pattern, matrix: Floats, factor: Floats) -> None:
         # In a nearly singular matrix, rounding can leave a pivot at or below zero.
         inverse = 1.0 / max(factor[pivot], _ROUNDING * matrix[pivot])
         factor[pivot] = inverse
-        for a in range(pivot + 1, end):
+        for a in _below_pivot(pattern, step):
             row, multiplier = unknown[a], factor[a] * inverse
-            for b in range(a, end):
+            for b in range(np.uint64(a), np.uint64(end)):
                 factor[entry[row, unknown[b]]] -= multiplier * factor[b]
             factor[a] = multiplier
 
@@ -134,12 +140,12 @@ def solve(pattern: Pattern, factor: Floats, x: Floats) -> None:
     for step in range(len(x)):
         pivot = step_start[step]
         known = x[unknown[pivot]]
-        for a in range(pivot + 1, step_start[step + 1]):
+        for a in _below_pivot(pattern, step):
             x[unknown[a]] -= factor[a] * known
     for step in range(len(x) - 1, -1, -1):
         pivot = step_start[step]
         total = factor[pivot] * x[unknown[pivot]]
-        for a in range(pivot + 1, step_start[step + 1]):
+        for a in _below_pivot(pattern, step):
             total -= factor[a] * x[unknown[a]]
         x[unknown[pivot]] = total
 

@@ -1,6 +1,8 @@
 """Muscle lengths, the muscle Jacobian and the skeleton's dynamics at a posture, all computed by MuJoCo."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import mujoco
 import numpy as np
@@ -9,6 +11,7 @@ from myoloop.body.coordinates import Coordinates, place
 from myoloop.body.ripple import Ripple, ripple_paths, ripple_torques
 from myoloop.jit import Floats, Ints, Records, bind, inner_kernel
 
+_Step = Callable[[], None]
 _TERM = np.dtype([("value", np.uint32), ("tendon_entry", np.uint32), ("tangent_entry", np.uint32)])
 
 
@@ -50,56 +53,46 @@ class Geometry:
         self.posture = np.zeros(len(layout.coordinates.names))
         self.lengths = np.zeros(len(layout.tendons))
         self.jacobian = np.zeros(len(layout.columns))
-        coordinates, data = layout.coordinates, self.data
-        self._entries, self._tangent = coordinates.entries, np.zeros(len(coordinates.entries))
-        self._rigid_torque = np.zeros(model.nv)
-        # Copying a caller's array into a bound one costs less than having numba check it.
-        self._velocity, self._acceleration, self._torque = np.zeros((3, len(self.posture)))
-        chart = coordinates.scalars, coordinates.polynomials, coordinates.rotations
-        self._place = bind(place, *chart, self.posture, self.posture, data.qpos, self._tangent)
+        self._entries, data = layout.coordinates.entries, self.data
+        self._tangent, self._rigid_torque = np.zeros(len(self._entries)), np.zeros(model.nv)
         self._gather = bind(
             _gather, layout.terms, layout.tendons, layout.offsets, data.ten_length, data.ten_J, self._tangent,
             self.lengths, self.jacobian,
         )  # fmt: skip
-        tangent = self._entries, self._tangent
-        self._spread = bind(_spread, *tangent, self._velocity, self._acceleration, data.qvel, data.qacc)
-        self._collect = bind(
-            _collect, *tangent, self._rigid_torque, model.dof_armature, data.qacc, data.qfrc_passive, self._torque
-        )
         if ripple:
             self.basis = ripple.new_basis()
             self._ripple_paths = bind(
                 ripple_paths, ripple.muscles, ripple.waves, ripple.pairs, ripple.scales, layout.row_start,
                 layout.columns, self.posture, self.basis, self.lengths, self.jacobian,
             )  # fmt: skip
-            self._ripple_torques = bind(ripple_torques, ripple.torques, self.basis, self._torque)
+        # Copying a caller's array into a bound one costs less than having numba check it.
+        self._velocity, self._acceleration, self._torque = np.zeros((3, len(self.posture)))
+        self._place = self._bind_place(self.posture)
+        self._dynamics = self._bind_dynamics(self._velocity, self._acceleration, self._torque)
 
     def place_bones(self, q: Floats) -> None:
         """Move the skeleton to the posture θ, leaving the muscles as they were."""
         self.posture[...] = q
-        self._place()
-        mujoco.mj_kinematics(self.model, self.data)
-        mujoco.mj_comPos(self.model, self.data)
+        self._place_bones(self._place)
 
     def update(self, q: Floats) -> None:
         """Move to the posture θ, and refresh `lengths` and `jacobian`."""
-        self.place_bones(q)
-        mujoco.mj_tendon(self.model, self.data)
-        self._gather()
-        if self._ripple and self._ripple.is_on:
-            self._ripple_paths()
+        self.posture[...] = q
+        self._update(self._place)
 
     def inverse_dynamics(self, velocity: Floats, acceleration: Floats, torque: Floats) -> None:
         """Fill `torque` with M·θ̈ + C·θ̇ + g, less the joints' springs and dampers, in N·m. Ṫ·θ̇ is neglected."""
         self._velocity[...], self._acceleration[...] = velocity, acceleration
-        self._spread()
-        mujoco.mj_comVel(self.model, self.data)
-        mujoco.mj_passive(self.model, self.data)
-        mujoco.mj_rne(self.model, self.data, 1, self._rigid_torque)
-        self._collect()
-        if self._ripple and self._ripple.is_on:
-            self._ripple_torques()
+        self._inverse_dynamics(*self._dynamics)
         torque[...] = self._torque
+
+    def bound_update(self, q: Floats) -> _Step:
+        """Return an `update` that copies nothing, for an (N,) array that is overwritten in place."""
+        return partial(self._update, self._bind_place(q))
+
+    def bound_inverse_dynamics(self, velocity: Floats, acceleration: Floats, torque: Floats) -> _Step:
+        """Return the same for `inverse_dynamics`."""
+        return partial(self._inverse_dynamics, *self._bind_dynamics(velocity, acceleration, torque))
 
     def dense_jacobian(self) -> Floats:
         """Return G as an (M, N) array."""
@@ -123,6 +116,41 @@ class Geometry:
         """Return the skeleton's mass matrix in θ, (N, N)."""
         tangent = self.tangent_matrix()
         return tangent.T @ mass_matrix(self.model, self.data) @ tangent
+
+    def _bind_place(self, q: Floats) -> _Step:
+        chart = self.layout.coordinates
+        return bind(
+            place, chart.scalars, chart.polynomials, chart.rotations, q, self.posture, self.data.qpos, self._tangent
+        )
+
+    def _place_bones(self, place_joints: _Step) -> None:
+        place_joints()
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_comPos(self.model, self.data)
+
+    def _update(self, place_joints: _Step) -> None:
+        self._place_bones(place_joints)
+        mujoco.mj_tendon(self.model, self.data)
+        self._gather()
+        if self._ripple and self._ripple.is_on:
+            self._ripple_paths()
+
+    def _bind_dynamics(self, velocity: Floats, acceleration: Floats, torque: Floats) -> tuple[_Step, ...]:
+        tangent, data, armature = (self._entries, self._tangent), self.data, self.model.dof_armature
+        return (
+            bind(_spread, *tangent, velocity, acceleration, data.qvel, data.qacc),
+            bind(_collect, *tangent, self._rigid_torque, armature, data.qacc, data.qfrc_passive, torque),
+            bind(ripple_torques, self._ripple.torques, self.basis, torque) if self._ripple else lambda: None,
+        )
+
+    def _inverse_dynamics(self, spread: _Step, collect: _Step, add_ripple: _Step) -> None:
+        spread()
+        mujoco.mj_comVel(self.model, self.data)
+        mujoco.mj_passive(self.model, self.data)
+        mujoco.mj_rne(self.model, self.data, 1, self._rigid_torque)
+        collect()
+        if self._ripple and self._ripple.is_on:
+            add_ripple()
 
 
 def mass_matrix(model: mujoco.MjModel, data: mujoco.MjData) -> Floats:

@@ -61,7 +61,6 @@ class Posture(Stage):
         """`reference` is (3, N). Each update fills `setpoints`, for the muscles in posture mode, and `servos`."""
         super().__init__()
         self._geometry = geometry = estimator.geometry
-        self._rates = reference[1], reference[2]
         weights = robot.muscles["effort_weight"], robot.joints["torque_weight"]
         self.allocator, self._judge = (SparseAllocator(estimator.pattern, *weights) for _ in range(2))
         self._allocator_state = self.allocator.state
@@ -77,6 +76,7 @@ class Posture(Stage):
             geometry.posture, geometry.lengths, geometry.jacobian, setpoints, adjustments, limited, dt, reference,
             self.correction, self._joints, self.paths, allocator.lower, allocator.upper,
         )  # fmt: skip
+        self._find_torque = geometry.bound_inverse_dynamics(reference[1], reference[2], self.torque)
         self._shift = bind(
             _shift, robot.layout.row_start, robot.layout.columns, geometry.jacobian, self.paths,
             1 / (_TYPICAL_LOAD * robot.max_tension), allocator.compliance.copy(), self.torque, self._shifted_torque,
@@ -101,7 +101,7 @@ class Posture(Stage):
 
     def update(self) -> None:
         self._prepare()
-        self._geometry.inverse_dynamics(*self._rates, self.torque)
+        self._find_torque()
         self._shift()
         self._allocate()
         self._set()

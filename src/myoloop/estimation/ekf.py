@@ -84,6 +84,7 @@ class JointEstimator(Stage):
         beyond = np.where(layout.coordinates.is_limited, _PAST_STOPS, np.inf)
         bounds = np.transpose(layout.coordinates.hard_limits) + np.array([-beyond, beyond])
         is_encoded = np.bincount(layout.rows, ~robot.joints["encoder"][layout.columns], len(robot.muscles)) == 0
+        self._pose = geometry.bound_update(self._predicted)
         self._compare = bind(
             _compare, self.tuning, noise, robot.muscles, sensed, layout.row_start, layout.columns, geometry.lengths,
             robot.muscle_lengths(robot.home), robot.home, is_encoded, self.position,
@@ -97,7 +98,7 @@ class JointEstimator(Stage):
 
     def update(self) -> str | None:
         """Take in one tick of readings. Name a muscle whose length fits no posture, if there is one."""
-        self.geometry.update(self._predicted)
+        self._pose()
         suspect = self._compare()
         self._correct()
         if suspect < 0:

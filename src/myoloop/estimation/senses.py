@@ -1,12 +1,14 @@
 """The gate that readings pass through: only fresh, possible values reach the rest of the tick."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from myoloop.body.robot import Actuator, Robot, series_stretch
 from myoloop.estimation.symptoms import Fault
-from myoloop.jit import Bools, Floats, Record, Records, inner_kernel, records
+from myoloop.jit import Bools, Floats, Record, Records, bind, inner_kernel, records
 from myoloop.settings import Settings, setting
 from myoloop.signals import Readings
 from myoloop.stage import Stage
@@ -19,6 +21,7 @@ _TAUT_READINGS = 3  # in a row, so that noise does not pass for tension
 PROBATION = 0.05  # s of good lengths before a spool is trusted again
 _JITTER_SHARE = 0.05  # of each change of a reading, in the running mean of those that turn round as noise does
 _TEMPERATURE_SLOP, _FASTEST_COOLING = 5.0, 2.0  # K and K/s
+_MOST_BUFFERS = 4  # of readings, to which the screen is bound
 
 
 class SensorSettings(Settings):
@@ -46,6 +49,7 @@ class Senses(Stage):
     def __init__(self, robot: Robot, dt: float) -> None:
         super().__init__()
         self._robot, self._dt = robot, dt
+        self._screens: dict[tuple[int, int], Callable[[], int]] = {}
         numbers = "length tension stretch current temperature age taut doubt last_seen offset "
         numbers += "shortest longest slack_below length_slop tension_slop stretch_slop "
         numbers += "transmission tug speed slip keeps_slip tension_change tension_jitter tension_step"
@@ -97,17 +101,8 @@ class Senses(Stage):
 
     def update(self, readings: Readings) -> str | None:
         """Take in the readings, and give each muscle its `fault`. Return what is wrong with a joint's encoder."""
-        robot = self._robot
-        index = _screen(
-            self.tuning,
-            robot.muscles,
-            robot.joints,
-            readings.muscles,
-            readings.joints,
-            self._dt,
-            self.muscles,
-            self.joints,
-        )
+        robot, screen = self._robot, self._screens.get((id(readings.muscles), id(readings.joints)))
+        index = (screen or self._new_screen(readings.muscles, readings.joints))()
         if index < 0:
             return None
         if self.joints["age"][index] > _max_age(self.tuning, self._dt):
@@ -115,6 +110,15 @@ class Senses(Stage):
         return (
             f"joint {robot.joint_names[index]}: impossible encoder position, {readings.joints['position'][index]:.4g}"
         )
+
+    def _new_screen(self, muscles: Records, joints: Records) -> Callable[[], int]:
+        """Bind the first few arrays that come, since a backend reuses them. Being kept, they keep their ids."""
+        robot = self._robot
+        arguments = self.tuning, robot.muscles, robot.joints, muscles, joints, self._dt, self.muscles, self.joints
+        if len(self._screens) == _MOST_BUFFERS:
+            return partial(_screen, *arguments)
+        self._screens[id(muscles), id(joints)] = screen = bind(_screen, *arguments)
+        return screen
 
 
 @inner_kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from myoloop.control.setpoints import new_adjustments
 from myoloop.errors import InputError
-from myoloop.jit import Floats, Records, bind, inner_kernel, records
+from myoloop.jit import Bools, Floats, Records, bind, inner_kernel, records
 from myoloop.reflexes.inhibition import Inhibition
 from myoloop.reflexes.reflex import Reflex, Situation, View
 from myoloop.reflexes.relaxation import Relaxation
@@ -67,11 +67,12 @@ class Reflexes(Stage):
             *(member.update for member in self.members[: len(BUILT_IN)]),
         ]  # fmt: skip
         self._own = self.members[len(BUILT_IN) :]
-        self._combine = bind(_combine, self._switches, self._muscles, self._asks, self._gates, self._total)
+        self._combine = bind(
+            _combine, self._switches, self._muscles, self._asks, self._gates, self._total, self._is_resting
+        )
 
     def update(self) -> str | None:
         """Refresh the adjustments. Name a user's reflex that has failed, whose asks are then left out."""
-        self._is_resting[0] = False
         for step in self._steps:
             step()
         failure = self._update_own() if self._own else None
@@ -115,8 +116,11 @@ def _first_impossible(asks: Records) -> int:
 
 
 @inner_kernel
-def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, totals: Records) -> None:
+def _combine(
+    switches: Records, muscles: Records, asks: Records, gates: Floats, totals: Records, is_resting: Bools
+) -> None:
     """The sums are local variables, which stay in registers."""
+    is_resting[0] = False
     for index, total in enumerate(totals):
         release = rate = pull = trim = softening = coasting = thrift = 0.0
         ceiling, force_limit, yields, is_unplanned = np.inf, np.inf, False, False
