@@ -8,7 +8,8 @@ from myoloop.schema.samples import Samples
 
 _MOST_SAMPLES, _FEWEST_SAMPLES = 3000, 600
 _MOST_ENTRIES = 1e7  # of G, over all the samples: a fit holds a few arrays of that size
-_SAME = 0.01  # of the joints' ranges
+_SAME, _NEAR = 0.01, 0.1  # of the joints' ranges
+_PLENTY = 400  # samples, beyond which near ones go too: a crowd in one corner would outvote the rest
 _TENSION_WEIGHT, _DRAG_WEIGHT = 1.0, 0.02  # of a change by the greatest tension, and of a wire's direction
 
 
@@ -37,7 +38,7 @@ def _thinned(robot: Robot, samples: Samples, most: int) -> Samples:
     heirs, gaps, is_kept = distances.argmin(axis=1), distances.min(axis=1), np.ones(len(points), bool)
     for left in range(len(points), 0, -1):
         dropped = gaps.argmin()
-        if left <= most and gaps[dropped] > _SAME:
+        if left <= most and gaps[dropped] > (_NEAR if left > _PLENTY else _SAME):
             break
         is_kept[dropped], gaps[dropped], distances[:, dropped] = False, np.inf, np.inf
         orphans = np.flatnonzero((heirs == dropped) & is_kept)
