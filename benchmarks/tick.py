@@ -18,7 +18,6 @@ from ruamel.yaml import YAML
 
 import myoloop
 from myoloop.body.deviations import deviations
-from myoloop.control.inputs import Adopt
 
 ROBOTS = ["arm", "leg", "myoarm", "myolegs", "humanoid", "myofullbody"]
 MOVES, MOVE_TIME, BLOCK = 2, 1.0, 100
@@ -54,7 +53,7 @@ class TextbookTick:
 
 
 def measure(
-    robot: myoloop.Robot, seed: int, textbook: TextbookTick | None, schema: Adopt | None = None
+    robot: myoloop.Robot, seed: int, textbook: TextbookTick | None, schema: myoloop.Adopt | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the durations of our ticks and the textbook's, in µs, while every joint moves."""
     loop, random = myoloop.Loop(myoloop.MujocoSimulator(robot, noise=seed), schema=schema), np.random.default_rng(seed)
@@ -76,10 +75,10 @@ def measure(
     return np.array(ours), np.array(theirs)
 
 
-def slight_schema(robot: myoloop.Robot, seed: int) -> Adopt:
+def slight_schema(robot: myoloop.Robot, seed: int) -> myoloop.Adopt:
     """A body schema with every term in use. It costs the tick as much as a learned one, and still fits this body."""
-    terms = deviations(robot)
-    return Adopt(terms.bounded(np.random.default_rng(seed).normal(0, 0.02 * terms.terms["sigma"])))
+    table = deviations(robot)
+    return myoloop.Adopt(table.bounded(np.random.default_rng(seed).normal(0, 0.02 * table.terms["sigma"])))
 
 
 def table_row(name: str, robot: myoloop.Robot, ours: np.ndarray, theirs: np.ndarray) -> list:

@@ -89,3 +89,18 @@ def test_postures_survive_the_trip_through_quaternions(name):
 def test_a_bad_posture_is_an_error(q):
     with pytest.raises(InputError, match="1 finite numbers"):
         robot("pendulum.yaml").muscle_lengths(q)
+
+
+def test_bound_calls_follow_the_arrays_that_they_were_given():
+    arm, random = robot("arm"), np.random.default_rng(0)
+    bound, plain = arm.new_geometry(), arm.new_geometry()
+    motion, (torque, expected) = np.zeros((3, 5)), np.zeros((2, 5))
+    update, find_torque = bound.bound_update(motion[0]), bound.bound_inverse_dynamics(motion[1], motion[2], torque)
+    for _ in range(3):
+        motion[:] = random.uniform(*arm.joint_limits.T, (3, 5))
+        update()
+        find_torque()
+        plain.update(motion[0])
+        plain.inverse_dynamics(motion[1], motion[2], expected)
+        assert (bound.posture == motion[0]).all() and (bound.jacobian == plain.jacobian).all()
+        assert (torque == expected).all()

@@ -1,5 +1,8 @@
+import copy
 import subprocess
 import sys
+
+from myoloop import Loop, MujocoSimulator, load_robot
 
 # In a process of its own, where no other test has compiled anything.
 EVERY_INPUT = """
@@ -35,3 +38,11 @@ print(len(kernels) > 50, [kernel.__name__ for kernel, count in zip(kernels, befo
 def test_nothing_is_compiled_once_the_loop_has_started():
     result = subprocess.run([sys.executable, "-c", EVERY_INPUT], capture_output=True, text=True, check=True)
     assert result.stdout.strip() == "True []"
+
+
+def test_a_backend_may_bring_new_arrays_on_every_tick():
+    reusing, copying = (Loop(MujocoSimulator(load_robot("arm"), noise=0)) for _ in range(2))
+    for _ in range(20):
+        reusing.step()
+        copying.backend.write(copying.controller.tick(copy.deepcopy(copying.backend.read())))
+    assert (copying.controller.drive.muscles == reusing.controller.drive.muscles).all()
