@@ -11,7 +11,7 @@ from myoloop.body.ripple import Ripple
 from myoloop.body.robot import Robot
 from myoloop.jit import Floats, Records, bind, inner_kernel
 
-# With its link, which spares MuJoCo a rotation.
+# The flags of a frame that is turned as its link is, which spares MuJoCo a rotation.
 _ALIGNED = mujoco.mjtSameFrame.mjSAMEFRAME_BODY.value, mujoco.mjtSameFrame.mjSAMEFRAME_BODYROT.value
 
 
