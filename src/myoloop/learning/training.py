@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from myoloop.body.robot import Robot
 from myoloop.errors import InputError
 from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.learner import Verdict
@@ -13,6 +14,7 @@ from myoloop.schema.memory import thinned
 from myoloop.schema.recording import Recording
 from myoloop.schema.samples import SAMPLE_RATE, Samples
 from myoloop.schema.schema import Groups, Progress, Schema
+from myoloop.schema.sightings import with_credible_tips
 
 _FOLDS = 5  # one block in so many is held out
 _BLOCK = round(4 * SAMPLE_RATE)  # samples: a few moves, since a sample's neighbours would give it away
@@ -32,7 +34,7 @@ def train(
     schema: Schema, recordings: Sequence[Recording], groups: Groups | None = None, progress: Progress | None = None
 ) -> Training:
     """The recordings come oldest first, each on a clock of its own."""
-    samples = Samples.joined(_on_one_zero(schema, _on_one_clock(recordings), groups))
+    samples = Samples.joined(_on_one_zero(schema, _on_one_clock(schema.robot, recordings), groups))
     samples = samples[np.flatnonzero(np.isfinite(samples.lengths).any(axis=1))]
     if len(samples) < _FEWEST_SAMPLES:
         raise InputError(
@@ -49,11 +51,11 @@ def train(
     return Training(schema, learned, trained_on, held_out, Verdict(bool(ours < theirs), ours, theirs))
 
 
-def _on_one_clock(recordings: Sequence[Recording]) -> list[Samples]:
+def _on_one_clock(robot: Robot, recordings: Sequence[Recording]) -> list[Samples]:
     """Loads are looked for second by second, so two recordings must not share one."""
     parts, start = [], 0.0
     for recording in recordings:
-        samples = Samples.of(recording)
+        samples = with_credible_tips(robot, Samples.of(recording))
         parts.append(replace(samples, times=samples.times - samples.times[:1] + start))
         start += recording.duration + _BETWEEN_CLOCKS
     return parts

@@ -137,6 +137,8 @@ class BodySchema(Schema):
                 fit.weigh()
             weights = WeightFit(body, samples, fit.postures).fitted(self._weights(), known._weights())
         values[self._terms.of_skeleton] = weights.mean
+        if not np.isfinite(values).all():
+            raise np.linalg.LinAlgError("what was learned is not finite")
         if progress:
             progress(1.0)
         return type(self)(self.robot, values, [*covariances, weights.covariance])

@@ -1,5 +1,6 @@
 """Online learning: round after round, a new schema is trained, and must prove itself before it is used."""
 
+import warnings
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
@@ -9,6 +10,7 @@ from myoloop.schema.memory import thinned
 from myoloop.schema.recording import Recording
 from myoloop.schema.samples import Samples
 from myoloop.schema.schema import Groups, Schema
+from myoloop.schema.sightings import with_credible_tips
 
 ROUND_TIME = 10.0  # s of the robot's
 _FEWEST_SAMPLES = 10
@@ -42,19 +44,26 @@ class Learner(Generic[Kind]):
     def learn(self, recording: Recording) -> Verdict | None:
         """Train on all that came before this recording, and test on it. Return None if there was too little.
 
-        A round in which the robot stands still is no test, and is skipped.
+        A round in which the robot stands still is no test, and is skipped. If wild readings break a fit, it warns,
+        keeps its schema, and collects anew.
         """
-        recent, verdict = Samples.of(recording), None
-        spans = np.ptp(self.schema.robot.joint_limits, axis=1)
+        robot = self.schema.robot
+        recent, spans = with_credible_tips(robot, Samples.of(recording)), np.ptp(robot.joint_limits, axis=1)
         if len(recent) < _FEWEST_SAMPLES or (np.ptp(recent.postures, axis=0) <= _LEAST_MOVE * spans).all():
             return None
-        if self.memory is not None:
-            self._candidate = self._first.fitted(self.memory, self._candidate, self._groups)
-            ours, theirs = self._candidate.misfit(recent), self.schema.misfit(recent)
-            verdict = Verdict(bool(ours < (1 - _LEAST_GAIN) * theirs), ours, theirs)
-            if verdict.is_better:
-                self.schema = self._candidate
-            # What the old samples say of other postures still holds, from the new zero.
-            self.memory = replace(self.memory, lengths=self.memory.lengths + self._candidate.slips(recent))
-        self.memory = thinned(self.schema.robot, recent if self.memory is None else self.memory + recent)
+        if self.memory is None:
+            self.memory = thinned(robot, recent)
+            return None
+        try:
+            candidate = self._first.fitted(self.memory, self._candidate, self._groups)
+            ours, theirs, slips = candidate.misfit(recent), self.schema.misfit(recent), candidate.slips(recent)
+        except np.linalg.LinAlgError as error:
+            warnings.warn(f"a fit failed, so the learner's samples are dropped: {error}", RuntimeWarning, stacklevel=2)
+            self.memory = None
+            return None
+        self._candidate, verdict = candidate, Verdict(bool(ours < (1 - _LEAST_GAIN) * theirs), ours, theirs)
+        if verdict.is_better:
+            self.schema = candidate
+        # What the old samples say of other postures still holds, from the new zero.
+        self.memory = thinned(robot, replace(self.memory, lengths=self.memory.lengths + slips) + recent)
         return verdict

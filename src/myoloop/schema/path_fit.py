@@ -17,10 +17,10 @@ from myoloop.body.via_points import lengthening
 from myoloop.jit import Floats, Ints, Records, bind, inner_kernel
 from myoloop.schema.angle_fit import GUESS_SIGMA, TAIL, eliminated, trusted
 from myoloop.schema.samples import Samples
+from myoloop.schema.sightings import marker_settings
 from myoloop.schema.wires import wires
 
 _UNMODELLED = 0.003  # rad of a muscle's leverage: the σ of what no term describes
-_MARKER_NOISE = 0.002  # m
 _HOME_SIGMA = 0.04  # rad of leverage, by which a length may be off where the encoders were zeroed
 
 
@@ -42,7 +42,7 @@ class PathFit:
     def __init__(self, body: PliantBody, samples: Samples) -> None:
         self._body, self._samples, robot = body, samples, body.robot
         self._geometry = geometry = robot.new_geometry()
-        self.postures = samples.postures.copy()
+        self.postures, self._marker_noise = samples.postures.copy(), marker_settings(robot).noise
         self._unknown = np.flatnonzero(~samples.is_encoded.all(axis=0))
         self._terms = body.deviations.terms[body.deviations.of_muscles]
         self._row, data = np.zeros(len(self._terms)), geometry.data
@@ -74,7 +74,7 @@ class PathFit:
         misses, is_seen = np.nan_to_num(samples.tips - tips), np.isfinite(samples.tips)
 
         errors = np.hstack([residuals, misses])
-        precisions = np.hstack([self._is_valid / variances, is_seen / _MARKER_NOISE**2])
+        precisions = np.hstack([self._is_valid / variances, is_seen / self._marker_noise**2])
         rows = np.hstack([jacobians, tip_jacobians])
         if self.is_encoded:
             left, used, absorbed = errors, trusted(precisions, errors / leniency), rows

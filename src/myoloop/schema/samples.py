@@ -87,9 +87,10 @@ def _of_stretch(recording: Recording, rows: Ints) -> Samples:
 
 
 def interpolated(wanted: Floats, times: Floats, table: Floats, longest_gap: float = np.inf) -> Floats:
-    """Rows between those of a table. They are NaN outside it, and in its gaps."""
+    """Rows between those of a table. They are NaN outside it, in its gaps, and beside what is not finite."""
     if len(times) < 2:
         return np.full((len(wanted), table.shape[1]), np.nan)
+    table = np.where(np.isfinite(table), table, np.nan)
     after = np.clip(np.searchsorted(times, wanted), 1, len(times) - 1)
     gap = np.maximum(times[after] - times[after - 1], 1e-9)
     share = (wanted - times[after - 1]) / gap
