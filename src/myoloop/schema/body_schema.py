@@ -18,6 +18,7 @@ from myoloop.jit import Floats, Ints
 from myoloop.schema.groups import group_indices
 from myoloop.schema.path_fit import PathFit, first_covariances
 from myoloop.schema.path_step import PathStep
+from myoloop.schema.rebuilt import reopened
 from myoloop.schema.samples import Samples
 from myoloop.schema.schema import COMMAND_STIFFNESS, Arrays, Groups, Progress, Rest, Schema
 from myoloop.schema.statics import Statics
@@ -25,7 +26,6 @@ from myoloop.schema.weight_fit import Belief, WeightFit, balance
 
 _LENIENCIES = (30.0, 10.0, 3.0, 1.0, 1.0, 1.0, 1.0, 1.0)  # far from the answer, every reading looks like an outlier
 _CONVERGED = 0.01  # of the cost
-_ZERO_SIGMA = 5e-4  # m by which an encoder's zero may have moved since a schema was learned
 _SLIP_SIGMAS, _SLIP_TRAVEL = 3.0, 0.05  # the latter in rad
 
 
@@ -116,8 +116,10 @@ class BodySchema(Schema):
         progress: Progress | None = None,
     ) -> Self:
         """Without `groups`, each limb is one."""
-        known = start or self
-        body, precisions = known._shaped(), list(map(_with_zero_in_doubt, self.covariances[:-1]))
+        known, priors = start or self, self.covariances[:-1]
+        if self.deviations.any():
+            priors = reopened(self._pliant, priors, samples)
+        body, precisions = known._shaped(), [np.asarray(np.linalg.inv(prior), float) for prior in priors]
         fit, last_cost = PathFit(body, samples), np.inf
         members, span = self._members(groups, fit.is_encoded), self._terms.of_muscles
         with threadpool_limits(1):  # the other cores are the robot's
@@ -193,10 +195,3 @@ class BodySchema(Schema):
     @cached_property
     def _statics(self) -> Statics:
         return Statics(self.body)
-
-
-def _with_zero_in_doubt(covariance: Floats) -> Floats:
-    """Return the precision of a muscle's terms, of which the offset is the first."""
-    widened = covariance.copy()
-    widened[0, 0] += _ZERO_SIGMA**2
-    return np.asarray(np.linalg.inv(widened), float)
