@@ -35,7 +35,7 @@ def as_places(groups, names):
 
 @functools.cache
 def babbling():
-    loop = myoloop.Loop(myoloop.MujocoSimulator(robot("humanoid"), worn=7))
+    loop = myoloop.Loop(myoloop.MujocoSimulator(robot("humanoid"), worn=7, rate=250))
     [recording] = babble(loop, 70.0, marker=True, round_time=np.inf)
     return recording
 

@@ -169,6 +169,18 @@ def test_a_worse_schema_is_not_saved(folder, tmp_path, pendulum, recording, monk
     assert "No schema is saved" in capsys.readouterr().out
 
 
+def test_a_schema_that_no_controller_would_take_is_not_saved(folder, tmp_path, pendulum, recording, capsys):
+    bag = stored(tmp_path / "bag", pendulum, replace(recording, lengths=recording.lengths + 0.025))
+    assert learn(folder, tmp_path / "schema.npz", bag=bag) == 1
+    assert "length at home" in capsys.readouterr().out and not (tmp_path / "schema.npz").exists()
+
+
+def test_markers_in_other_units_are_reported(pendulum, recording):
+    notes = []
+    train(BodySchema(pendulum), [recording, replace(recording, markers=1000 * recording.markers)], note=notes.append)
+    assert len(notes) == 1 and "100% of a recording's markers are left out" in notes[0]
+
+
 def test_it_says_what_it_could_not_learn(folder, tmp_path, pendulum, recording, capsys):
     is_kept = (recording.estimates > 0.2) & [True, False]
     poor = replace(

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +19,8 @@ from myoloop.learning.training import train
 from myoloop.schema import BodySchema, Learner, Samples, load_schema
 from myoloop.schema.memory import capacity, thinned
 from myoloop.schema.path_fit import PathFit
+from myoloop.schema.path_step import PathStep
+from myoloop.schema.sightings import with_credible_tips
 from myoloop.schema.weight_fit import balance
 from myoloop.schema.wires import wires
 
@@ -37,7 +41,7 @@ def postures(model, count, seed=0):
 
 @functools.cache
 def rounds(seconds=60, payload=0.0, table=False, has_encoders=True):
-    loop = Rig(encoded() if has_encoders else "arm", worn=SEED, rate=500)
+    loop = Rig(encoded() if has_encoders else "arm", worn=SEED, rate=250)
     if payload:
         loop.backend.attach_payload(payload)
     if table:
@@ -46,8 +50,8 @@ def rounds(seconds=60, payload=0.0, table=False, has_encoders=True):
     return list(babble(loop, seconds, Babbler(loop.robot, seed=seconds), marker=not has_encoders))[: seconds // 10]
 
 
-def learner_after(*runs, model=None):
-    learner = Learner(BodySchema(model or encoded()))
+def learner_after(*runs, model=None, start=None):
+    learner = Learner(start or BodySchema(model or encoded()))
     for index, run in enumerate(runs):
         for recording in run:
             late = {"times": recording.times + 1000 * index, "marker_times": recording.marker_times + 1000 * index}
@@ -253,6 +257,44 @@ def test_a_schema_trained_on_wrong_data_is_dropped():
     assert learner.schema is learned()
 
 
+def test_a_stuck_marker_teaches_nothing_and_a_sound_one_is_all_used():
+    model, parts, noise = robot("arm"), rounds(has_encoders=False)[:3], np.random.default_rng(0).normal
+    stuck = [dataclasses.replace(part, markers=noise(parts[0].markers[0], 0.002, part.markers.shape)) for part in parts]
+    assert np.isnan(learner_after(stuck, model=model).memory.tips).all()
+    for samples in map(Samples.of, parts):
+        assert np.array_equal(with_credible_tips(model, samples).tips, samples.tips, equal_nan=True)
+
+
+def test_a_fit_that_fails_leaves_the_schema_and_learning_goes_on(monkeypatch):
+    learner = learner_after(rounds()[:2])
+    kept = learner.schema
+    with monkeypatch.context() as patch, pytest.warns(RuntimeWarning, match="a fit failed"):
+        patch.setattr(PathStep, "change", lambda _, values: np.nan * values)
+        assert learner.learn(rounds()[2]) is None
+    assert learner.schema is kept
+    assert [learner.learn(part) is None for part in rounds()[3:5]] == [True, False]
+
+
+def test_readings_that_are_infinite_count_as_not_made():
+    part = rounds(has_encoders=False)[0]
+    markers = np.where(np.arange(len(part.markers))[:, None] % 20, part.markers, np.inf)
+    assert np.isfinite(BodySchema(robot("arm")).misfit(Samples.of(dataclasses.replace(part, markers=markers))))
+
+
+def test_a_saved_belief_gives_way_to_a_rebuilt_body():
+    recordings = babble(Rig(encoded(), worn=SEED + 1, rate=250), 40)
+    schema, truth = learner_after(recordings, start=learned()).schema, worn(robot("arm"), SEED + 1)
+    assert path_error(schema.body, truth) < 0.15 * path_error(learned().body, truth)
+
+
+def test_a_saved_belief_keeps_all_but_the_zero_of_a_retied_wire():
+    slip, q = 0.008 * np.eye(14)[3], robot("arm").home
+    retied = [dataclasses.replace(part, lengths=part.lengths + slip) for part in rounds(20)]
+    schema = learner_after(retied, start=learned()).schema
+    assert np.allclose(schema.lengths(q, 30.0) - learned().lengths(q, 30.0), slip, atol=3e-4)
+    assert path_error(schema.body) < 1.1 * path_error(learned().body)
+
+
 def test_a_masked_muscle_is_left_as_it_was():
     masked = [
         dataclasses.replace(part, lengths=np.where(np.arange(14) == 8, np.nan, part.lengths)) for part in rounds()
@@ -341,6 +383,16 @@ def test_a_saved_schema_opens_whole_whatever_the_limits_and_sensors(tmp_path):
     assert all(map(np.array_equal, loaded.covariances, learned().covariances))
 
 
+@pytest.mark.parametrize("name", ["arm", "leg"])
+def test_a_released_file_of_format_1_keeps_its_meaning(name):
+    """Labs hold such files. If this fails, they are misread or refused: do not write these anew."""
+    folder = Path(__file__).parent / "schemas"
+    schema, then = load_schema(folder / f"{name}.npz", robot(name)), json.loads((folder / f"{name}.json").read_text())
+    assert np.allclose(schema.lengths(then["posture"], 80.0, 1.0), then["lengths"], rtol=0, atol=1e-7)
+    assert np.allclose(schema.body.gravity_torque(then["posture"]), then["torques"], rtol=0, atol=1e-6)
+    assert np.allclose([np.trace(block) for block in schema.covariances], then["variances"], rtol=1e-6, atol=0)
+
+
 def test_an_added_muscle_keeps_what_was_learned(tmp_path):
     path = "[{link: upper_arm, at: [0.04, 0, -0.2]}, {link: ulna, at: [0.04, 0, -0.08]}]"
     stronger, [q] = edited_arm(tmp_path, new=f"muscles:\n  added: {{path: {path}}}\n"), postures(robot("arm"), 1)
@@ -355,6 +407,7 @@ def test_an_added_muscle_keeps_what_was_learned(tmp_path):
     ("old", "new", "cause"),
     [
         ("[0.03, 0.235, 1.05]", "[0.031, 0.235, 1.05]", "muscle deltoid_front takes another path"),
+        ("home: 0.3", "home: 0.5", "joint elbow has another home"),
         ("  pronator:", "  turner:", "has no muscle pronator"),
         ("min_tension: 10,", "min_tension: 10, elastic_rate: 100,", "another elastic element"),
     ],

@@ -16,6 +16,8 @@ from myoloop.body.robot import Robot
 from myoloop.cli._progress import progress_bar
 from myoloop.cli.learner import add_groups_argument
 from myoloop.errors import InputError
+from myoloop.schema.adoptable import objection
+from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.kinds import KINDS, load_schema, schema_kind
 from myoloop.schema.schema import Schema
 
@@ -34,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Return 1 if the new schema is no better, and otherwise 0."""
+    """Return 1 if no schema is saved, and otherwise 0."""
     # Imported here, since the other commands work without rosbags, and start sooner without the plots.
     from myoloop.cli._learning_report import TITLES, error_rows, save_report
     from myoloop.learning.assessment import Assessment
@@ -56,19 +58,24 @@ def run(args: argparse.Namespace) -> int:
             recordings.append(read_recording(bag, robot, args.namespace, note))
             sources.append(f"{bag}: {recordings[-1].duration:.0f} s")
         show("Learning", 0.0)
-        training = train(first, recordings, groups, lambda share: show("Learning", share))
-        if training.verdict.is_better:
+        training = train(first, recordings, groups, lambda share: show("Learning", share), note)
+        flaw: str | None
+        if not training.verdict.is_better:
+            flaw = f"the new one is no better than {args.start or 'the one it began from'}"
+        else:
+            flaw = objection(training.after) if isinstance(training.after, BodySchema) else None
+        if flaw:
+            outcome = f"No schema is saved: {flaw}."
+        else:
             training.after.save(args.output)
             outcome = f"The new schema explains the held-out moves better, and is saved in {args.output}."
-        else:
-            outcome = f"No schema is saved: the new one is no better than {args.start or 'the one it began from'}."
         show("Reporting", 1.0)
         assessment = Assessment(training)
         save_report(report, assessment, outcome, sources)
     for row in (TITLES, *error_rows(assessment)):
         print("{:30}{:>8}{:>8}".format(*row))
     print(*assessment.shortcomings(), f"{outcome} The report is {report}.", sep="\n")
-    return int(not training.verdict.is_better)
+    return int(bool(flaw))
 
 
 def _first_schema(robot: Robot, args: argparse.Namespace) -> Schema:

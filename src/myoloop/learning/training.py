@@ -1,6 +1,6 @@
 """Training a schema on whole recordings, and judging it on a part that it never saw."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from myoloop.schema.sightings import with_credible_tips
 _FOLDS = 5  # one block in so many is held out
 _BLOCK = round(4 * SAMPLE_RATE)  # samples: a few moves, since a sample's neighbours would give it away
 _FEWEST_SAMPLES = round(5 * SAMPLE_RATE)
+_USUALLY_CREDIBLE = 0.9  # of the markers
 _BETWEEN_CLOCKS = 10.0  # s
 
 
@@ -31,10 +32,15 @@ class Training(NamedTuple):
 
 
 def train(
-    schema: Schema, recordings: Sequence[Recording], groups: Groups | None = None, progress: Progress | None = None
+    schema: Schema,
+    recordings: Sequence[Recording],
+    groups: Groups | None = None,
+    progress: Progress | None = None,
+    note: Callable[[str], object] = str,
 ) -> Training:
-    """The recordings come oldest first, each on a clock of its own."""
-    samples = Samples.joined(_on_one_zero(schema, _on_one_clock(schema.robot, recordings), groups))
+    """The recordings come oldest first, each on a clock of its own. `note` is told of markers that are left out."""
+    parts = [_credible(schema.robot, part, note) for part in _on_one_clock(recordings)]
+    samples = Samples.joined(_on_one_zero(schema, parts, groups))
     samples = samples[np.flatnonzero(np.isfinite(samples.lengths).any(axis=1))]
     if len(samples) < _FEWEST_SAMPLES:
         raise InputError(
@@ -51,11 +57,19 @@ def train(
     return Training(schema, learned, trained_on, held_out, Verdict(bool(ours < theirs), ours, theirs))
 
 
-def _on_one_clock(robot: Robot, recordings: Sequence[Recording]) -> list[Samples]:
+def _credible(robot: Robot, samples: Samples, note: Callable[[str], object]) -> Samples:
+    credible = with_credible_tips(robot, samples)
+    seen, kept = (np.isfinite(part.tips[:, 0]).sum() for part in (samples, credible))
+    if kept < _USUALLY_CREDIBLE * seen:
+        note(f"{1 - kept / seen:.0%} of a recording's markers are left out: stuck, or beyond `marker.max_error`")
+    return credible
+
+
+def _on_one_clock(recordings: Sequence[Recording]) -> list[Samples]:
     """Loads are looked for second by second, so two recordings must not share one."""
     parts, start = [], 0.0
     for recording in recordings:
-        samples = with_credible_tips(robot, Samples.of(recording))
+        samples = Samples.of(recording)
         parts.append(replace(samples, times=samples.times - samples.times[:1] + start))
         start += recording.duration + _BETWEEN_CLOCKS
     return parts

@@ -75,6 +75,7 @@ def _marks(robot: Robot, postures: Floats) -> dict[str, Floats]:
         "springs": np.transpose([robot.muscles[field] for field in _SPRING_FIELDS]).astype(float),
         "weights": np.transpose([robot.gravity_torque(posture) for posture in postures]),
         "stops": np.array(robot.layout.coordinates.hard_limits, float),
+        "homes": robot.home[:, None],
     }
 
 
@@ -88,6 +89,7 @@ def _difference(robot: Robot, entries: Mapping[str, NDArray[Any]]) -> str | None
     marks, rows = _marks(robot, entries["postures"]), [robot.muscle_names.index(name) for name in muscles]
     for key, ours, names, what in (
         ("stops", marks["stops"], joints, "joint {} has other hard stops"),
+        ("homes", marks["homes"], joints, "joint {} has another home"),
         ("paths", marks["paths"][rows], muscles, "muscle {} takes another path"),
         ("springs", marks["springs"][rows], muscles, "muscle {} has another elastic element"),
         ("weights", marks["weights"], joints, "joint {} bears another weight"),
