@@ -1,5 +1,6 @@
 """The body schema: its derivatives against finite differences, and what it learns against the true body."""
 
+import copy
 import dataclasses
 import functools
 import json
@@ -50,9 +51,9 @@ def rounds(seconds=60, payload=0.0, table=False, has_encoders=True):
     return list(babble(loop, seconds, Babbler(loop.robot, seed=seconds), marker=not has_encoders))[: seconds // 10]
 
 
-def learner_after(*runs, model=None, start=None):
-    learner = Learner(start or BodySchema(model or encoded()))
-    for index, run in enumerate(runs):
+def learner_after(*runs, model=None, learner=None):
+    first, learner = int(bool(learner)), copy.copy(learner) or Learner(BodySchema(model or encoded()))
+    for index, run in enumerate(runs, first):
         for recording in run:
             late = {"times": recording.times + 1000 * index, "marker_times": recording.marker_times + 1000 * index}
             learner.learn(dataclasses.replace(recording, **late))
@@ -60,8 +61,12 @@ def learner_after(*runs, model=None, start=None):
 
 
 @functools.cache
+def experienced():
+    return learner_after(rounds())
+
+
 def learned():
-    return learner_after(rounds()).schema
+    return experienced().schema
 
 
 def path_error(model, truth=None):
@@ -222,7 +227,7 @@ def test_a_wire_that_has_gone_slack_where_it_should_pull_is_an_anomaly():
 
 @pytest.mark.parametrize("load", [{"payload": 0.15}, {"payload": 1.0}, {"table": True}])
 def test_a_load_is_no_change_of_body(load):
-    body = learner_after(rounds(), rounds(40, **load)).schema.body
+    body = learner_after(rounds(40, **load), learner=experienced()).schema.body
     assert weight_error(body) < 1.5 * weight_error(learned().body)
     assert path_error(body) < 1.2 * path_error(learned().body)
 
@@ -235,8 +240,8 @@ def test_a_small_load_that_was_there_from_the_start_is_unlearned():
 def test_a_slipped_wire_moves_only_its_zero():
     slip = 0.003 * np.eye(14)[3]
     slipped = [dataclasses.replace(part, lengths=part.lengths + slip) for part in rounds(40, payload=1.0)]
-    schema, q = learner_after(rounds(), slipped).schema, robot("arm").home
-    unslipped = learner_after(rounds(), rounds(40, payload=1.0)).schema
+    schema, q = learner_after(slipped, learner=experienced()).schema, robot("arm").home
+    unslipped = learner_after(rounds(40, payload=1.0), learner=experienced()).schema
     assert np.allclose(schema.lengths(q, 30.0) - unslipped.lengths(q, 30.0), slip, atol=2.5e-4)
 
 
@@ -283,14 +288,14 @@ def test_readings_that_are_infinite_count_as_not_made():
 
 def test_a_saved_belief_gives_way_to_a_rebuilt_body():
     recordings = babble(Rig(encoded(), worn=SEED + 1, rate=250), 40)
-    schema, truth = learner_after(recordings, start=learned()).schema, worn(robot("arm"), SEED + 1)
+    schema, truth = learner_after(recordings, learner=Learner(learned())).schema, worn(robot("arm"), SEED + 1)
     assert path_error(schema.body, truth) < 0.15 * path_error(learned().body, truth)
 
 
 def test_a_saved_belief_keeps_all_but_the_zero_of_a_retied_wire():
     slip, q = 0.008 * np.eye(14)[3], robot("arm").home
     retied = [dataclasses.replace(part, lengths=part.lengths + slip) for part in rounds(20)]
-    schema = learner_after(retied, start=learned()).schema
+    schema = learner_after(retied, learner=Learner(learned())).schema
     assert np.allclose(schema.lengths(q, 30.0) - learned().lengths(q, 30.0), slip, atol=3e-4)
     assert path_error(schema.body) < 1.1 * path_error(learned().body)
 
