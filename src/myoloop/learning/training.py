@@ -52,7 +52,10 @@ def train(
     trained_on, held_out = (thinned(schema.robot, samples[part]) for part in (~is_held_out, is_held_out))
     if len(trained_on) < _FEWEST_SAMPLES / 2:
         raise InputError("there is too little to learn from: the robot hardly moves")
-    learned = schema.fitted(trained_on, None, groups, progress)
+    try:
+        learned = schema.fitted(trained_on, None, groups, progress)
+    except np.linalg.LinAlgError as error:
+        raise InputError(f"no body fits these readings ({error}): check their units and their sensors") from None
     ours, theirs = learned.misfit(held_out), schema.misfit(held_out)
     return Training(schema, learned, trained_on, held_out, Verdict(bool(ours < theirs), ours, theirs))
 

@@ -156,9 +156,8 @@ class BodySchema(Schema):
     def from_arrays(cls, robot: Robot, arrays: Arrays, muscles: Sequence[str]) -> Self:
         schema = cls(robot)
         spans = schema._spans()
-        for index, key in [(robot.muscle_names.index(name), f"muscles/{name}") for name in muscles] + [
-            (-1, "skeleton")
-        ]:
+        keys = {robot.muscle_names.index(name): f"muscles/{name}" for name in muscles} | {-1: "skeleton"}
+        for index, key in keys.items():
             stored, sigmas = np.asarray(arrays[key], float), schema._terms.terms["sigma"][spans[index]]
             if stored.shape != (len(sigmas) + 1, len(sigmas)):
                 raise InputError(f"it was learned on another robot: `{key}` is built differently")

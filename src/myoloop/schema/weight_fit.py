@@ -18,10 +18,10 @@ from myoloop.schema.samples import Samples
 from myoloop.schema.wires import wires
 
 _WINDOW = 1.0  # s, over which a load is looked for
+_LASTING = 4  # windows either side of a load that shows, in which it may be there unseen
 _GATE = 3.0  # σ
 _AMPLE = 8  # windows, that may overturn what was learned
 _ARM_ERROR = 0.01  # of each muscle's torque, which does not average out
-_ALIKE = 10.0  # samples in a row share their errors, and count as one
 
 
 class Balance(NamedTuple):
@@ -76,16 +76,18 @@ class WeightFit:
     """Tells the seconds in which a limb was free from those in which it bore a load, and learns from the first."""
 
     def __init__(self, body: PliantBody, samples: Samples, postures: Floats) -> None:
-        self._found = found = balance(body, samples, postures)
+        found = balance(body, samples, postures)
         span, limbs = body.deviations.of_skeleton, joint_limbs(body.robot)
         self._present, self._terms, self._same_limb = (
             body.values[span],
             body.deviations.terms[span],
             limbs[:, None] == limbs,
         )
-        _, self._windows, counts = np.unique(samples.times // _WINDOW, return_inverse=True, return_counts=True)
-        averaging = csr_array((1 / counts[self._windows], (self._windows, np.arange(len(samples)))))
+        seconds, windows, counts = np.unique(samples.times // _WINDOW, return_inverse=True, return_counts=True)
+        averaging = csr_array((1 / counts[windows], (windows, np.arange(len(samples)))))
         residuals, noise, bias, slopes = ((averaging @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:]) for x in found)
+        self._is_near = csr_array(np.abs(seconds[:, None] - seconds) <= _LASTING)
+        # Samples in a row share much of their error, so each second counts as one mean.
         self._means = Balance(residuals, noise / np.sqrt(counts)[:, None], bias, slopes)
 
     def fitted(self, prior: Belief, known: Belief) -> Belief:
@@ -94,28 +96,28 @@ class WeightFit:
         A small load that was there from the start passes for the limb's weight. So if the other samples agree on a
         lighter limb that is nearer the robot file, the load has been put down, and they are believed instead.
         """
-        is_free = self.unloaded(known)
+        is_free = self._unloaded(known)
         usual, sigmas = self._fit(prior, is_free), self._terms["sigma"]
         other = file = Belief(0 * sigmas, np.diag(sigmas**2))
         for _ in range(3):
-            is_used = self.unloaded(other) & ~is_free
-            if len(np.unique(self._windows[is_used.any(axis=1)])) < _AMPLE:
+            is_used = self._unloaded(other) & ~is_free
+            if is_used.any(axis=1).sum() < _AMPLE:
                 return usual
             other = self._fit(file, is_used)
         is_lighter = np.sum((other.mean - usual.mean) * (self._terms["kind"] == Kind.MASS)) < 0
         is_nearer = np.linalg.norm(other.mean / sigmas) < np.linalg.norm(usual.mean / sigmas)
         return other if is_lighter and is_nearer else usual
 
-    def unloaded(self, belief: Belief) -> Bools:
-        """(S, N) where the torque of the joint's whole limb can, for that second, be put down to noise and to doubt."""
+    def _unloaded(self, belief: Belief) -> Bools:
+        """(seconds, N) where the mean torque of the joint's whole limb can be put down to noise and to doubt."""
         residuals, noise, bias, slopes = self._means
         variance = noise + bias + np.sum(slopes @ belief.covariance * slopes, axis=2)
         is_off = (residuals - slopes @ (belief.mean - self._present)) ** 2 > _GATE**2 * variance
-        return ~(is_off @ self._same_limb)[self._windows] & np.isfinite(self._found.noise)
+        return ~(self._is_near @ is_off @ self._same_limb) & np.isfinite(noise)
 
     def _fit(self, prior: Belief, is_used: Bools) -> Belief:
-        residuals, noise, bias, rows = (table[is_used] for table in self._found)
-        scales, precision = (_ALIKE * (noise + bias)) ** -0.5, np.linalg.inv(prior.covariance)
+        residuals, noise, bias, rows = (table[is_used] for table in self._means)
+        scales, precision = (noise + bias) ** -0.5, np.linalg.inv(prior.covariance)
         rows *= scales[:, None]
         covariance = np.linalg.inv(rows.T @ rows + precision)
         change = covariance @ (rows.T @ (residuals * scales) - precision @ (self._present - prior.mean))
