@@ -33,7 +33,7 @@ def eliminated(rows: Floats, errors: Floats, precisions: Floats, leniency: float
                 pull[angle] += weighted * errors[sample, reading]
                 for other in range(unknowns):
                     normal[angle, other] += weighted * slopes[reading, other]
-            upper: Floats = np.ascontiguousarray(np.linalg.cholesky(normal).T, np.float64)
+            upper: Floats = np.linalg.cholesky(normal).T.astype(np.float64).copy()
             _divide(pull, upper)
             for angle in range(unknowns - 1, -1, -1):
                 pull[angle] /= upper[angle, angle]
