@@ -36,6 +36,8 @@ def wait(seconds):
     client.wait_for("time to pass", lambda: now() >= end)
     if reason := client.diagnostic("state")["stop_reason"] or client.diagnostic("commands")["last_refusal"]:
         sys.exit(reason)
+    if "has ended" in (news := client.statuses["schema"].message):
+        sys.exit(news)
 
 
 def move(names, seconds, posture):
