@@ -154,6 +154,13 @@ def test_both_ends_of_a_range_are_accepted():
             assert stage.probes["wanted"].max() == end
 
 
+def test_the_lowest_stiffness_strains_no_muscle():
+    rig, posture = Rig(rate=200), [1.1, 0.7, 0.4, 1.8, 0.3]
+    ordinary = rig.move(2.0, **dict(zip(rig.robot.joint_names, posture, strict=True))).tension[-1].max()
+    rig.send(JointStiffness({"elbow": rig.controller.variable_stiffness.range("elbow", posture)[0]}))
+    assert rig.record(3.0).tension.max() < 1.7 * ordinary
+
+
 def test_hill_muscles_are_refused(tmp_path):
     muscles = SENSED.replace("04}", "04}, hill: {peak_force: 300}")
     with pytest.raises(Refused, match="Hill muscle"):

@@ -16,6 +16,7 @@ _CEILING_SHARE = 0.85  # of what heat allows, so that the thermal reflex need no
 _LIMP, _RIGID = 1e-9, 1e12
 _CAUGHT = 1.01  # times the wanted stiffness
 _BISECTIONS = 8
+_SOFTENING_STRAIN = 1.5  # times the highest share of a muscle's greatest tension that the torque alone needs
 
 
 class Springs(NamedTuple):
@@ -28,12 +29,24 @@ class Springs(NamedTuple):
     torque: Floats
 
     def solve(self, loads: Floats, wanted: Floats) -> tuple[Floats, Floats]:
-        """Return the tensions (m,) for some stiffnesses (P,), and the stiffnesses that they give."""
+        """Return the tensions (m,) for some stiffnesses (P,), and the stiffnesses that they give.
+
+        A taut muscle's stiffness levels off at the law's gain. So the last few percent of softness would come from
+        heaping tension on a pair of muscles, up to their limit, and they are done without.
+        """
+        plain, springs = co_contract(*self, loads[:0], wanted[:0]), self
+        if (wanted < self.at(plain, loads)).all():
+            (least, most), strength = self.bounds, self.muscles["max_tension"]
+            gentle = _SOFTENING_STRAIN * (plain / strength).max() * strength
+            springs = self._replace(bounds=np.array([least, np.minimum(most, gentle)]))
+        return springs._nearest(loads, wanted)
+
+    def _nearest(self, loads: Floats, wanted: Floats) -> tuple[Floats, Floats]:
         tension = co_contract(*self, loads, wanted)
         reached = self.at(tension, loads)
         if len(wanted) == 1 and reached[0] > _CAUGHT * wanted[0] > 2 * _LIMP:
             # Softening has local minima. Any blend with the one that `range` offers makes the same torque.
-            softest, lowest = self.solve(loads, np.array([_LIMP]))
+            softest, lowest = self._nearest(loads, np.array([_LIMP]))
             if lowest[0] >= wanted[0]:
                 return softest, lowest
             for _ in range(_BISECTIONS):
