@@ -19,6 +19,8 @@ from myoloop import (
     Tensions,
     open_backend,
 )
+from myoloop.body.deviations import Kind, deviations
+from myoloop.schema.body_schema import BodySchema
 
 RAISED = np.array([1.3, 0.8, -0.5, 1.6, 0.4])
 STRAIGHT = np.array([0.2, 0.3, 0.4, 0.15, -0.7])  # the elbow's moment arms hardly vary there
@@ -54,6 +56,15 @@ def test_a_worn_body_admits_that_it_needs_homing():
         rig.find_posture()
     assert (error(rig) < 4 * rig.controller.uncertainty()).all()
     assert np.ptp(rig.record(1).joints, axis=0).max() < 0.1 and rig.controller.phase is Phase.ACTIVE
+
+
+def test_the_search_uses_a_learned_body():
+    terms = deviations(arm := robot("arm")).terms
+    shifts = 0.1 * terms["sigma"] * np.random.default_rng(0).normal(size=len(terms))
+    schema = BodySchema(arm, shifts * (terms["kind"] == Kind.VIA_POINT))
+    loop = Loop(Tampered(arm, worn=schema.body, start=RAISED, rate=200), schema=schema.adoption())
+    loop.find_posture()
+    assert error(loop).max() < 0.01
 
 
 @pytest.mark.parametrize("name", ["pendulum.yaml", "leg"])

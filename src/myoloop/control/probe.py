@@ -25,7 +25,7 @@ class Probe:
 
     def __init__(self, controller: Controller) -> None:
         self._controller, self._homing, self._motions = controller, controller.homing, controller.motion.muscles
-        self._robot = robot = controller.robot
+        self._robot = robot = controller.body
         self._sums = records(len(robot.muscles), "path weight count")
         self._add = bind(_add, as_record(robot.sensors), robot.muscles, controller.senses.muscles, self._sums)
         self._geometry, self._torque = robot.new_geometry(), np.zeros(len(robot.joints))

@@ -33,7 +33,7 @@ class PostureSearch:
     """
 
     def __init__(self, controller: Controller) -> None:
-        self._controller, self._estimator, self._robot = controller, controller.estimator, controller.robot
+        self._controller, self._estimator, self._robot = controller, controller.estimator, controller.body
         self.is_running = False
         self.failure: str | None = None
         self._fit: Fit | None = None
