@@ -67,6 +67,9 @@ def test_a_schema_is_learned_and_saved_and_outlives_its_learner(tmp_path, encode
         client, pid = rig.client, rig.client.process.pid
         assert client.record(JointState, "joint_encoders")[-1].name == ARM.joint_names[:4]
         client.wait_for("the learner", lambda: "learning" in client.statuses, 600)
+        while "to move" not in client.statuses["learning"].message:
+            assert rig.time < 100
+            rig.run(1)
         while not file.exists():
             assert rig.time < 600 and int(client.diagnostic("learning")["dropped"]) < 4, client.diagnostic("learning")
             client.publish(
@@ -126,7 +129,8 @@ def test_a_learner_serves_a_graph_that_has_no_schema_and_leaves_another_s_alone(
         client, namespace = rig.client, rig.client.node.get_namespace()
         command = [sys.executable, "-m", "myoloop", "learner", f"--namespace={namespace}"]
         remap = ["--ros-args", "-r", "/diagnostics:=diagnostics"]
-        with child_process([*command, "arm", f"--schema={file}", *remap], 60) as learner:
+        deaf = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]  # as in the background of a script
+        with child_process([*deaf, *command, "arm", f"--schema={file}", *remap], 60) as learner:
             client.wait_for("the learner", lambda: "learning" in client.statuses, 600)
             rig.run_until(lambda: np.array_equal(rig.in_use().deviations, saved.deviations))
             other = with_longer_biceps(0.003).deviations
@@ -208,7 +212,7 @@ def test_bad_files_are_refused_before_anything_starts(arguments, reason, tmp_pat
 
 
 def test_the_arm_learns_to_reach_the_can_and_still_does_without_a_muscle(tmp_path):
-    command = [sys.executable, ROOT / "examples/reach_can.py", "--backend=mujoco", "--fast"]
+    command = [sys.executable, ROOT / "examples/reach_can.py", *QUICK, "--fast"]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=1200)
     before, learned, injured = map(float, re.findall(r"([\d.]+) mm off", printed))
     assert max(learned, injured) < before / 2

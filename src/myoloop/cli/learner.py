@@ -40,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
     path = args.schema or Path(f"{robot.name}.npz")
     saved, groups = learning_from(path, args.groups, robot)
     with suppress(KeyboardInterrupt):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for kind in signal.SIGINT, signal.SIGTERM:  # a script's background job starts with the first ignored
+            signal.signal(kind, signal.default_int_handler)
         run_learner(robot, path, saved, groups, args.namespace, ["--ros-args", *args.ros_args])
     return 0
 

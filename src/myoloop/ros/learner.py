@@ -68,7 +68,7 @@ class LearnerNode(Node):
         self._offers = self.create_publisher(Float64MultiArray, OFFER, qos.GOAL)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.STATE)
         self._counts = dict.fromkeys(("rounds", "accepted", "dropped", "markers"), 0)
-        self._misfit, self._save_failure = math.nan, ""
+        self._misfit, self._save_failure, self._is_idle = math.nan, "", False
         self._objection: str | None = None
         self._offer_due = self._report_due = 0.0
         self.get_logger().info(f"{'resuming from' if saved else 'learning into'} {path}")
@@ -108,9 +108,11 @@ class LearnerNode(Node):
         return self._in_use is not None and np.array_equal(self._in_use.deviations, self._learner.schema.deviations)
 
     def _learn(self) -> None:
-        recording, incumbent = self._listener.take(), self._learner.schema
+        recording, incumbent, memory = self._listener.take(), self._learner.schema, self._learner.memory
         self._counts["markers"] += len(recording.markers)
-        if (verdict := self._learner.learn(recording)) is None:
+        verdict = self._learner.learn(recording)
+        self._is_idle = verdict is None and self._learner.memory is memory
+        if verdict is None:
             return
         self._objection = objection(self._learner.schema) if verdict.is_better else None
         is_accepted = verdict.is_better and not self._objection
@@ -142,7 +144,8 @@ class LearnerNode(Node):
             problem = "no encoder and no marker tells the joints' angles, so little can be learned"
         level = ERROR if self._save_failure else WARN if problem else OK
         values = self._counts | {"misfit": self._misfit, "in_use": self._is_adopted(), "file": self._path}
-        finding = Finding("learning", level, problem or "learning", values)
+        summary = problem or ("waiting for the robot to move" if self._is_idle else "learning")
+        finding = Finding("learning", level, summary, values)
         message = DiagnosticArray(status=[to_status(finding, self.get_fully_qualified_name(), self._robot.name)])
         set_seconds(message.header.stamp, self._listener.time)
         self._diagnostics.publish(message)
