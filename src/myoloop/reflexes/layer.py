@@ -8,7 +8,7 @@ import numpy as np
 
 from myoloop.control.setpoints import new_adjustments
 from myoloop.errors import InputError
-from myoloop.jit import Floats, Records, bind, inner_kernel, records
+from myoloop.jit import Bools, Floats, Records, bind, inner_kernel, records
 from myoloop.reflexes.inhibition import Inhibition
 from myoloop.reflexes.reflex import Reflex, Situation, View
 from myoloop.reflexes.relaxation import Relaxation
@@ -67,11 +67,12 @@ class Reflexes(Stage):
             *(member.update for member in self.members[: len(BUILT_IN)]),
         ]  # fmt: skip
         self._own = self.members[len(BUILT_IN) :]
-        self._combine = bind(_combine, self._switches, self._muscles, self._asks, self._gates, self._total)
+        self._combine = bind(
+            _combine, self._switches, self._muscles, self._asks, self._gates, self._total, self._is_resting
+        )
 
     def update(self) -> str | None:
         """Refresh the adjustments. Name a user's reflex that has failed, whose asks are then left out."""
-        self._is_resting[0] = False
         for step in self._steps:
             step()
         failure = self._update_own() if self._own else None
@@ -115,14 +116,18 @@ def _first_impossible(asks: Records) -> int:
 
 
 @inner_kernel
-def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, totals: Records) -> None:
-    for total in totals:
-        total.release = total.rate = total.pull = total.trim = total.softening = total.coasting = total.thrift = 0.0
-        total.ceiling, total.force_limit, total.yields, total.is_unplanned = np.inf, np.inf, False, False
-    for row, switch in enumerate(switches):
-        for index, total in enumerate(totals):
+def _combine(
+    switches: Records, muscles: Records, asks: Records, gates: Floats, totals: Records, is_resting: Bools
+) -> None:
+    """The sums are local variables, which stay in registers."""
+    is_resting[0] = False
+    for index, total in enumerate(totals):
+        release = rate = pull = trim = softening = coasting = thrift = 0.0
+        ceiling, force_limit, yields, is_unplanned = np.inf, np.inf, False, False
+        situation = 1 << muscles[index].situation
+        for row, switch in enumerate(switches):
             gate = gates[row, index]
-            if switch.situations >> muscles[index].situation & 1:
+            if switch.situations & situation:
                 gate = min(gate + switch.opening, 1.0)
             elif gate == 0.0 and not switch.is_whole:
                 continue
@@ -130,17 +135,20 @@ def _combine(switches: Records, muscles: Records, asks: Records, gates: Floats, 
                 gate = max(gate - switch.closing, 0.0)
             gates[row, index], ask = gate, asks[row, index]
             gate = 1.0 if switch.is_whole else gate
-            total.release += gate * ask.release
-            total.pull += gate * ask.pull
-            total.trim += gate * ask.trim
-            total.rate += gate * ask.rate
-            total.softening = max(total.softening, gate * ask.softening)
-            total.coasting = max(total.coasting, gate * ask.coasting)
-            total.thrift = max(total.thrift, gate**4 * ask.thrift)  # which does most while it is small
-            if ask.ceiling < total.ceiling * gate:
-                total.ceiling = ask.ceiling / gate
-            if ask.force_limit < total.force_limit * gate:
-                total.force_limit = ask.force_limit / gate
-            total.yields |= ask.yields
-            total.is_unplanned |= ask.is_unplanned
-            total.is_unplanned |= switch.moves and (ask.release != 0.0 or ask.trim != 0.0 or ask.pull != 0.0)
+            release += gate * ask.release
+            pull += gate * ask.pull
+            trim += gate * ask.trim
+            rate += gate * ask.rate
+            softening = max(softening, gate * ask.softening)
+            coasting = max(coasting, gate * ask.coasting)
+            thrift = max(thrift, gate**4 * ask.thrift)  # which does most while it is small
+            if ask.ceiling < ceiling * gate:
+                ceiling = ask.ceiling / gate
+            if ask.force_limit < force_limit * gate:
+                force_limit = ask.force_limit / gate
+            yields |= ask.yields
+            is_unplanned |= ask.is_unplanned
+            is_unplanned |= switch.moves and (ask.release != 0.0 or ask.trim != 0.0 or ask.pull != 0.0)
+        total.release, total.rate, total.pull, total.trim = release, rate, pull, trim
+        total.softening, total.coasting, total.thrift = softening, coasting, thrift
+        total.ceiling, total.force_limit, total.yields, total.is_unplanned = ceiling, force_limit, yields, is_unplanned
