@@ -65,7 +65,7 @@ class PathFit:
         Only residuals beyond `leniency` times their σ count as outliers.
         """
         robot, samples = self._body.robot, self._samples
-        paths, sensitivities, jacobians, tips, tip_jacobians = self._pose()
+        paths, sensitivities, tips, rows = self._pose()
         state = wires(robot, samples.tensions, samples.drags)
         self._add_wire_terms(state.tensions * state.compliances, state.stretches, sensitivities)
         residuals = np.where(self._is_valid, samples.lengths + state.stretches - paths, 0.0)
@@ -75,7 +75,6 @@ class PathFit:
 
         errors = np.hstack([residuals, misses])
         precisions = np.hstack([self._is_valid / variances, is_seen / self._marker_noise**2])
-        rows = np.hstack([jacobians, tip_jacobians])
         if self.is_encoded:
             left, used, absorbed = errors, trusted(precisions, errors / leniency), rows
         else:
@@ -102,11 +101,12 @@ class PathFit:
             column += np.sum(slopes @ covariances[muscle] * slopes, axis=1)
         return np.sqrt(variances)
 
-    def _pose(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    def _pose(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The paths, their sensitivities, the tips, and (S, M + 3, U) the slopes of both in the unknown angles."""
         robot, geometry, count = self._body.robot, self._geometry, len(self.postures)
         layout, site, is_seen = robot.layout, robot.end_effector, np.isfinite(self._samples.tips[:, 0])
         paths, entries = np.zeros((count, len(robot.muscles))), np.zeros((count, len(layout.columns)))
-        sensitivities, tips = np.zeros((count, len(self._row))), np.full((count, 3), np.nan)
+        sensitivities, tips = np.empty((len(self._row), count)).T, np.full((count, 3), np.nan)
         tip_jacobians = np.zeros((count, 3, len(robot.joints)))
         for sample, posture in enumerate(self.postures):
             geometry.update(posture)
@@ -114,12 +114,12 @@ class PathFit:
             paths[sample], entries[sample], sensitivities[sample] = geometry.lengths, geometry.jacobian, self._row
             if is_seen[sample] and site is not None:
                 tips[sample], tip_jacobians[sample] = geometry.data.site_xpos[site], geometry.site_jacobian(site)
-        jacobians, is_used = np.zeros((*paths.shape, len(self._unknown))), np.isin(layout.columns, self._unknown)
-        jacobians[:, layout.rows[is_used], np.searchsorted(self._unknown, layout.columns[is_used])] = entries[
-            :, is_used
-        ]
-        is_free = ~self._samples.is_encoded[:, None, self._unknown]
-        return paths, sensitivities, jacobians * is_free, tips, tip_jacobians[:, :, self._unknown] * is_free
+        rows = np.zeros((count, len(robot.muscles) + 3, len(self._unknown)))
+        is_used, is_free = np.isin(layout.columns, self._unknown), ~self._samples.is_encoded
+        muscles, joints = layout.rows[is_used], layout.columns[is_used]
+        rows[:, muscles, np.searchsorted(self._unknown, joints)] = entries[:, is_used] * is_free[:, joints]
+        rows[:, -3:] = (tip_jacobians * is_free[:, None])[:, :, self._unknown]
+        return paths, sensitivities, tips, rows
 
     def _add_wire_terms(self, give: Floats, stretches: Floats, sensitivities: Floats) -> None:
         """`give` is f·∂n/∂f."""

@@ -50,7 +50,7 @@ class PathStep:
 
     def _factor(self, group: Ints, columns: Ints) -> Floats:
         evidence, sizes = self._evidence, self._sizes[group]
-        slopes, absorbed = evidence.sensitivities[:, columns].T.copy(), evidence.absorbed[:, group]
+        slopes, absorbed = evidence.sensitivities.T[columns], evidence.absorbed[:, group]
         couplings = np.moveaxis(-absorbed @ absorbed.mT, 0, -1).copy()
         couplings[np.diag_indices(len(group))] += evidence.weights[:, group].T
         hessian, parts = block_diag(*(self._precisions[muscle] for muscle in group)), np.cumsum([0, *sizes])
