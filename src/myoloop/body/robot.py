@@ -16,7 +16,7 @@ from myoloop.body.robot_file import Sensors
 from myoloop.body.winch import elastic_stiffness, elastic_stretch
 from myoloop.body.yaml_file import Source
 from myoloop.errors import InputError
-from myoloop.jit import Floats, Record, Records, inner_kernel
+from myoloop.jit import Bools, Floats, Record, Records, inner_kernel
 
 
 class Actuator(IntEnum):
@@ -70,6 +70,11 @@ class Robot:
     @property
     def max_tension(self) -> Floats:
         return self.muscles["max_tension"].copy()
+
+    @property
+    def has_encoded_path(self) -> Bools:
+        """(M,) whether every joint that a muscle crosses has an encoder."""
+        return np.bincount(self.layout.rows, ~self.joints["encoder"][self.layout.columns], len(self.muscles)) == 0
 
     @property
     def typical_strength(self) -> float:

@@ -7,11 +7,12 @@ where G = ∂l/∂θ has a row for each of M muscles and a column for each of N 
 
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from myoloop.body.robot import Robot
 from myoloop.control.dual_newton import Demand, Scratch, Search, minimise
 from myoloop.control.feasibility import IGNORED, is_feasible
 from myoloop.errors import InputError
@@ -67,6 +68,12 @@ class SparseAllocator:
         self.tension, self.residual, self.compliance = soft.tension, soft.residual, soft.compliance
         self._sizes = len(pattern.columns), n_joints
         self._max_steps = max_steps
+
+    @classmethod
+    def of(cls, robot: Robot) -> Self:
+        """For the values of a robot's G, with its file's weights."""
+        pattern = analyse(robot.layout.row_start, robot.layout.columns, len(robot.joints))
+        return cls(pattern, robot.muscles["effort_weight"], robot.joints["torque_weight"])
 
     def solve(self, values: Floats, torque: Floats, judge: bool = True) -> bool:
         """Allocate `torque` (N,) for G's CSR `values`, and return whether it is feasible.

@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from myoloop.body.robot import Robot
-from myoloop.control.inputs import (
-    Input,
-)
+from myoloop.control.inputs import Input
 from myoloop.control.intake import Intake, Receipt
 from myoloop.control.phases import Phase, Phases
 from myoloop.control.stack import Stack

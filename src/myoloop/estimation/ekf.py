@@ -83,13 +83,11 @@ class JointEstimator(Stage):
         self.is_homed = True
         beyond = np.where(layout.coordinates.is_limited, _PAST_STOPS, np.inf)
         bounds = np.transpose(layout.coordinates.hard_limits) + np.array([-beyond, beyond])
-        is_encoded = np.bincount(layout.rows, ~robot.joints["encoder"][layout.columns], len(robot.muscles)) == 0
         self._pose = geometry.bound_update(self._predicted)
         self._compare = bind(
             _compare, self.tuning, noise, robot.muscles, sensed, layout.row_start, layout.columns, geometry.lengths,
-            robot.muscle_lengths(robot.home), robot.home, is_encoded, self.position,
-            self.length_errors, geometry.jacobian, self.velocity, dt,
-            self.weights, errors, self.residuals, self.misfits,
+            robot.muscle_lengths(robot.home), robot.home, robot.has_encoded_path, self.position, self.length_errors,
+            geometry.jacobian, self.velocity, dt, self.weights, errors, self.residuals, self.misfits,
         )  # fmt: skip
         self._correct = bind(
             _correct, self.tuning, noise, tuple(self.pattern), geometry.jacobian, self.weights, errors, encoders,

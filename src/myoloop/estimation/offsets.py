@@ -61,8 +61,7 @@ class OffsetFitter:
 
     def hidden_joints(self) -> Bools:
         """(N,) the joints that would stay vague even after ideal pauses all over the range."""
-        robot, (lower, upper) = self._robot, self._robot.joint_limits.T
-        postures = np.random.default_rng(0).uniform(lower, upper, (20, len(lower)))
+        robot, postures = self._robot, self._robot.spread_postures(20)
         weights = np.full(len(robot.muscles), _IDEAL_NOISE**-2)
         pauses = [Pause(robot.muscle_lengths(posture), weights, posture) for posture in postures]
         pieces = self._step(pauses, Fit(np.zeros(len(robot.muscles)), postures, self._spread, 0.0))

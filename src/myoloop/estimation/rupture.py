@@ -27,9 +27,7 @@ _FEELING_TIME = 0.05  # s in which a spool shows a load that a dead load cell do
 
 def are_traced(robot: Robot) -> Bools:
     """(M,) the muscles that the test is for."""
-    layout = robot.layout
-    unmeasured = np.bincount(layout.rows, ~robot.joints["encoder"][layout.columns], len(robot.muscles))
-    return (unmeasured == 0) & (robot.muscles["tension_sensor"] > 0)
+    return robot.has_encoded_path & (robot.muscles["tension_sensor"] > 0)
 
 
 @inner_kernel

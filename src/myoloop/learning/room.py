@@ -9,7 +9,6 @@ from myoloop.body.geometry import Geometry
 from myoloop.body.robot import JointDrive, Robot, tension_range
 from myoloop.control.allocation import SparseAllocator
 from myoloop.jit import Bools, Floats, Records, kernel
-from myoloop.sparse import analyse
 
 _TRIES = 3  # the allocator takes no more steps at a time than a tick has room for
 
@@ -24,8 +23,7 @@ class Room:
     def __init__(self, robot: Robot, spare: float, clearance: float) -> None:
         self._robot, self._spare, self._clearance = robot, spare, clearance
         self._geometry = Geometry(_self_colliding(robot.model, clearance), robot.layout, robot.ripple)
-        pattern = analyse(robot.layout.row_start, robot.layout.columns, len(robot.joints))
-        self._allocator = SparseAllocator(pattern, robot.muscles["effort_weight"], robot.joints["torque_weight"])
+        self._allocator = SparseAllocator.of(robot)
         self._still, self._torque = np.zeros((2, len(robot.joints)))
         is_servo = robot.joints["drive"] == JointDrive.SERVO
         self._servo_torques = np.where(is_servo, (1 - spare) * robot.joints["servo_torque"], np.inf)

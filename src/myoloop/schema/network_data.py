@@ -10,7 +10,6 @@ from myoloop.errors import InputError
 from myoloop.jit import Bools, Floats
 from myoloop.schema.samples import Samples
 from myoloop.schema.wires import wires
-from myoloop.sparse import analyse
 
 _OVERSHOOT = 0.05  # of a joint's range, on either side
 _CO_CONTRACTION = 0.4  # of a muscle's range of tension, at most
@@ -21,12 +20,11 @@ _DAMPING = 1e-4  # m², of the inverse kinematics
 @functools.lru_cache(maxsize=4)
 def equilibria(robot: Robot, count: int, seed: int, is_relaxed: bool = False) -> Floats:
     """(count, N + 2M) the robot file's body at rest in random postures, co-contracting at random unless relaxed."""
-    random, geometry, layout = np.random.default_rng(seed), robot.new_geometry(), robot.layout
+    random, geometry = np.random.default_rng(seed), robot.new_geometry()
     (lower, upper), least, most = robot.joint_limits.T, robot.min_tension, robot.max_tension
     postures = lower + (upper - lower) * random.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, (count, len(lower)))
     efforts = random.random((count, 1)) ** 3 * random.random((count, len(least))) ** 2 * (not is_relaxed)
-    pattern = analyse(layout.row_start, layout.columns, len(lower))
-    allocator = SparseAllocator(pattern, robot.muscles["effort_weight"], robot.joints["torque_weight"])
+    allocator = SparseAllocator.of(robot)
     (paths, tensions), (still, torque) = np.zeros((2, count, len(least))), np.zeros((2, len(lower)))
     for row, floor in enumerate(least + _CO_CONTRACTION * efforts * (most - least)):
         geometry.update(postures[row])

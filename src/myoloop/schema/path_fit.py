@@ -32,7 +32,6 @@ class Evidence(NamedTuple):
     weights: Floats  # (S, M) their inverses, less for outliers; 0 where masked
     sensitivities: Floats  # (S, P) ∂l/∂w, for each term's own muscle
     absorbed: Floats  # (S, M, U) K: changes of the U unknown angles absorb K·Kᵀ of the weights
-    marker_misses: Floats  # (S, 3) in m, or NaN
     cost: float  # the negative log likelihood of an average reading
 
 
@@ -82,10 +81,7 @@ class PathFit:
             self.postures[:, self._unknown] += np.clip(steps, -GUESS_SIGMA, GUESS_SIGMA)
 
         cost = np.log1p(precisions * left**2 / TAIL).sum() / max(np.count_nonzero(precisions), 1)
-        misses = np.where(is_seen, left[:, -3:], np.nan)
-        return Evidence(
-            left[:, :-3] * self._is_valid, variances, used[:, :-3], sensitivities, absorbed[:, :-3], misses, cost
-        )
+        return Evidence(left[:, :-3] * self._is_valid, variances, used[:, :-3], sensitivities, absorbed[:, :-3], cost)
 
     def settle(self) -> Evidence:
         """The same, from first guesses at the angles that may be far off."""

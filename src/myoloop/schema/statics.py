@@ -17,7 +17,6 @@ from myoloop.jit import Floats, Records, kernel
 from myoloop.schema.samples import Samples
 from myoloop.schema.schema import COMMAND_STIFFNESS, Rest
 from myoloop.schema.wires import wires
-from myoloop.sparse import analyse
 
 _SLIDING = 0.002  # m/s, at which a wire meets half of its friction
 _TRIES = 5  # the allocator takes no more steps at a time than a tick has room for
@@ -33,8 +32,7 @@ class Statics:
         self._is_winch = body.muscles["actuator"] == Actuator.WINCH
         self._is_pulled = body.joints["drive"] == JointDrive.MUSCLES
         self._still, self._torque = np.zeros((2, len(body.joints)))
-        pattern = analyse(body.layout.row_start, body.layout.columns, len(body.joints))
-        self._allocator = SparseAllocator(pattern, body.muscles["effort_weight"], body.joints["torque_weight"])
+        self._allocator = SparseAllocator.of(body)
 
     def lengths(self, posture: ArrayLike, tensions: ArrayLike, drags: ArrayLike) -> Floats:
         return self._body.muscle_lengths(posture) - self._stretches(tensions, drags)
