@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from rig import Rig
 
+import myoloop
 from myoloop import Activations, Currents, Enable, JointTrajectory, Lengths, Phase, Refused, Tensions, Tune
 from myoloop.body.hill import hill_tension
 
@@ -159,3 +160,22 @@ def test_a_bad_command_is_refused_whole(name, command, reason):
     with pytest.raises(Refused, match=reason):
         rig.send(command)
     assert np.abs(rig.record(0.2).joints - rig.robot.home).max() < 0.002
+
+
+def test_a_ramp_is_a_straight_line_from_the_last_setpoint_and_expires_after_it_arrives():
+    loop = myoloop.Loop(myoloop.open_backend("mujoco", myoloop.load_robot("arm")))
+    loop.run(0.1)
+    setpoint = loop.controller.arbiter.setpoints[-1]
+    first, stiffness = setpoint["length"], setpoint["stiffness"]
+    loop.send(myoloop.LengthRamp(["pronator"], first - 0.004, stiffness=5000.0, duration=0.4))
+    loop.run(0.099)
+    assert setpoint["length"] == pytest.approx(first - 0.001)
+    assert (setpoint["velocity"], setpoint["stiffness"]) == pytest.approx((-0.01, 0.75 * stiffness + 1250))
+    loop.run(0.5)
+    assert (setpoint["length"], setpoint["velocity"], setpoint["stiffness"]) == pytest.approx((first - 0.004, 0, 5000))
+    assert loop.controller.arbiter.direct()[-1]
+    loop.run(0.1)
+    assert not loop.controller.arbiter.direct()[-1]
+    for timing in {"duration": 0.0}, {"duration": 11.0}, {"start": np.nan}, {"start": 100.0}:
+        with pytest.raises(myoloop.Refused, match="ramp"):
+            loop.send(myoloop.LengthRamp(["pronator"], first, **timing))

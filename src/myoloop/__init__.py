@@ -2,6 +2,7 @@
 
 from myoloop.backends import Backend, open_backend
 from myoloop.backends.mujoco import MujocoSimulator
+from myoloop.backends.scene import Scene, load_scene
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import Robot
 from myoloop.control.allocation import TensionSolver
@@ -15,6 +16,7 @@ from myoloop.control.inputs import (
     Home,
     JointStiffness,
     JointTrajectory,
+    LengthRamp,
     Lengths,
     Marker,
     Offsets,
@@ -47,6 +49,7 @@ __all__ = [
     "InputError",
     "JointStiffness",
     "JointTrajectory",
+    "LengthRamp",
     "Lengths",
     "Loop",
     "Marker",
@@ -61,6 +64,7 @@ __all__ = [
     "Release",
     "Reset",
     "Robot",
+    "Scene",
     "Situation",
     "Stop",
     "TargetPoint",
@@ -70,6 +74,7 @@ __all__ = [
     "Tune",
     "Twitch",
     "load_robot",
+    "load_scene",
     "open_backend",
     "postures_without",
     "setting",

@@ -5,15 +5,16 @@ from typing import Any
 
 from myoloop.backends.backend import Backend
 from myoloop.backends.gazebo_limits import gazebo_lacks
+from myoloop.backends.scene import Scene
 from myoloop.body.robot import Robot
 from myoloop.errors import BackendError, unknown
 
 __all__ = ["Backend", "default_backend", "open_backend"]
 
 
-def default_backend(robot: Robot) -> tuple[str, str | None]:
+def default_backend(robot: Robot, scene: Scene | None = None) -> tuple[str, str | None]:
     """Return the name of the robot's default simulator, and why, if that is not Gazebo."""
-    if lacking := gazebo_lacks(robot):
+    if lacking := gazebo_lacks(robot, scene):
         return "mujoco", f"{robot.name} runs on MuJoCo, because Gazebo lacks {'; '.join(lacking)}"
     return "gazebo", None
 

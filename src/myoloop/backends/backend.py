@@ -1,6 +1,7 @@
 """The one interface to simulators, recordings and motor boards."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
 
 from myoloop.body.robot import Robot
@@ -16,6 +17,8 @@ class Backend(ABC):
     starts_enabled: ClassVar[bool] = False  # true only where nothing real can move
     is_simulated: ClassVar[bool] = False  # so that its clock is not the wall's
     is_homed = True  # false if each length is off by an unknown constant, as an incremental encoder's is at power-up
+    # The `Readings.channels` to publish: the names of each one's values, or the rows and columns of its grey image.
+    sensors: Mapping[str, Sequence[str] | tuple[int, int]] = {}
 
     def __init__(self, robot: Robot, rate: float = 1000.0) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:

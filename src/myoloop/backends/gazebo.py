@@ -24,7 +24,7 @@ class GazeboSimulator(Simulator):
     """
 
     def _start(self, gui: bool) -> None:
-        if lacking := gazebo_lacks(self.body):
+        if lacking := gazebo_lacks(self.body, self.scene):
             raise BackendError(f"{self.robot.name} cannot run on Gazebo, which lacks {'; '.join(lacking)}. MuJoCo can")
         model, data = self.model, self.data
         self._home, self._qvel = data.qpos.copy(), data.qvel

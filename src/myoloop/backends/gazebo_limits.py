@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 
 from myoloop.backends.gazebo_contacts import Contacts
+from myoloop.backends.scene import Scene
 from myoloop.body.robot import Robot
 from myoloop.body.shapes import Shape
 
@@ -28,12 +29,13 @@ _FEATURES = {
 _SWITCHES = ("CONSTRAINT", "FRICTIONLOSS", "LIMIT", "SPRING", "DAMPER", "FILTERPARENT")
 
 
-def gazebo_lacks(robot: Robot) -> list[str]:
-    """Name each feature of the robot that Gazebo could not simulate."""
+def gazebo_lacks(robot: Robot, scene: Scene | None = None) -> list[str]:
+    """Name each feature of the robot and its scene that Gazebo could not simulate."""
     model = robot.model
     used = _constraints(model) | {
         "ball joints": (model.jnt_type == mujoco.mjtJoint.mjJNT_BALL).any(),
         "free joints": (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).any(),
+        "the objects of a scene": scene and scene.has_objects,
         "fluid forces": model.opt.density > 0 or model.opt.viscosity > 0,
     }
     used |= {feature: any(np.any(getattr(model, name)) for name in arrays) for feature, arrays in _FEATURES.items()}

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from abc import abstractmethod
 
 import mujoco
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from myoloop.backends.backend import Backend
 from myoloop.backends.loads import Payload, Point, Push, Table
 from myoloop.backends.plant import add_servo_torque, holding, pull, sense, servo_table, wind
+from myoloop.backends.scene import Scene, load_scene
 from myoloop.body import wear
 from myoloop.body.robot import Robot
 from myoloop.errors import BackendError, InputError, unknown
@@ -28,6 +30,7 @@ class Simulator(Backend):
         noise: the seed of the sensors' noise, which comes with one tick of delay. It defaults to `worn`'s.
         gui: show the simulator's own window.
         start: (N,) a posture to start in instead. The controller is not told, and every length reads zero there.
+        scene: the objects around it, or what `load_scene` takes.
 
     Attributes:
         body: the true robot. This, `actuators` and the `true_` methods are for scoring, never for control.
@@ -44,6 +47,7 @@ class Simulator(Backend):
         noise: int | None = None,
         gui: bool = False,
         start: ArrayLike | None = None,
+        scene: Scene | str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__(robot, rate)
         body, worn = (worn, None) if isinstance(worn, Robot) else (robot, worn)
@@ -60,10 +64,15 @@ class Simulator(Backend):
         self._substeps = math.ceil(self.dt / _stable_step(self.body) - 1e-9)
         self._step = self.dt / self._substeps
 
-        self.model = model = copy.copy(self.body.model)
+        self.scene = scene if scene is None or isinstance(scene, Scene) else load_scene(scene)
+        if self.scene:
+            self.scene.assemble(self.body)
+            self.sensors = dict(self.scene.sensors)
+        self.model = model = self.scene.model if self.scene else copy.copy(self.body.model)
         model.opt.timestep = self._step
-        self.data = data = mujoco.MjData(model)
-        data.qpos[:] = self.body.posed(posture).data.qpos
+        self.data = data = self.scene.data if self.scene else mujoco.MjData(model)
+        data.qpos[: self.body.model.nq] = self.body.posed(posture).data.qpos
+        self._tip = None if robot.end_effector is None else model.site(robot.model.site(robot.end_effector).name).id
         self._qpos, self._torque = data.qpos, data.qfrc_applied
         self._paths = data.ten_length, data.ten_J, model.ten_J_rowadr, model.ten_J_rownnz, model.ten_J_colind, data.qvel
         self._servos = servo_table(self.body)
@@ -78,6 +87,8 @@ class Simulator(Backend):
         self._shown, self._hidden = (Readings.empty(len(robot.muscles), len(robot.joints)) for _ in range(2))
 
         self._start(gui)
+        if self.scene:
+            self.scene.start(self)
         self._sense(self._shown)
         self._sense(self._hidden)
 
@@ -102,6 +113,8 @@ class Simulator(Backend):
             if self._loads:
                 torque += sum(load.torque(self._step) for load in self._loads)
                 self._loads = [load for load in self._loads if load.remaining > self._step / 2]
+            if self.scene:
+                self.scene.step(self._step)
             wind(muscles, state, commands, self._step)
             self._integrate()
         pull(muscles, state, commands, *self._paths, torque)
@@ -157,7 +170,7 @@ class Simulator(Backend):
     def _point(self, link: str | None, at: ArrayLike) -> Point:
         model, offset = self.model, _vector("at", at)
         if link is None:
-            if (site := self.robot.end_effector) is None:
+            if (site := self._tip) is None:
                 raise InputError(f"robot {self.robot.name} has no `end_effector`: name a link")
             return Point(model, self.data, model.site_bodyid[site], model.site_pos[site] + offset)
         links = [model.body(index).name for index in range(1, model.nbody)]
@@ -178,8 +191,10 @@ class Simulator(Backend):
                 fitted, self._noisy(self.true_joints(), sensors.encoder_noise), np.nan
             )
             readings.joints["age"], readings.joints["valid"] = age, fitted
-        if self.robot.end_effector is not None:
-            readings.channels["tip"] = self._noisy(self.data.site_xpos[self.robot.end_effector], sensors.tip_noise)
+        if self._tip is not None:
+            readings.channels["tip"] = self._noisy(self.data.site_xpos[self._tip], sensors.tip_noise)
+        if self.scene:
+            readings.channels |= self.scene.sense(random)
 
     def _noisy(self, values: Floats, sigma: float) -> Floats:
         return values.copy() if self._random is None else values + sigma * self._random.standard_normal(len(values))

@@ -29,6 +29,11 @@ def point(time: float, topic: str, frame: str, position: Iterable[float]) -> Ent
     return _stamped(time, topic, "geometry_msgs/msg/PointStamped", frame, TYPES["geometry_msgs/msg/Point"](*position))
 
 
+def image(time: float, topic: str, rows: int, columns: int, pixels: object) -> Entry:
+    """`pixels` is an array of bytes."""
+    return _stamped(time, topic, "sensor_msgs/msg/Image", "", rows, columns, "mono8", 0, columns, pixels)
+
+
 def string(time: float, topic: str, text: str) -> Entry:
     return nanoseconds(time), topic, TYPES[STRING](text)
 

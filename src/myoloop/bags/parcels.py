@@ -29,6 +29,14 @@ class Joints(NamedTuple):
     fields: dict[str, bytes]  # floats
 
 
+class Picture(NamedTuple):
+    """A grey image, with a byte for each pixel."""
+
+    topic: str
+    shape: tuple[int, int]
+    pixels: bytes
+
+
 class Taken(NamedTuple):
     """An input's fields. They are pickled at once, since the sender may reuse its arrays."""
 

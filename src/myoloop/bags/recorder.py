@@ -15,14 +15,15 @@ import numpy as np
 
 from myoloop.bags.courier import Courier
 from myoloop.bags.inputs import as_fields
-from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Taken
+from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Picture, Taken
 from myoloop.bags.paths import EXISTS, bag_path
 from myoloop.bags.start import setup_of
+from myoloop.bags.states import State, all_states
 from myoloop.bags.ticks import ROBOT_FILE, SETTINGS, TickLayout
+from myoloop.bags.topics import ESTIMATES
 from myoloop.body.outline import OUTLINE_TOPIC, outline
 from myoloop.control.phases import Phase
 from myoloop.errors import InputError, MyoloopError, Refused
-from myoloop.jit import Bools, Floats
 from myoloop.loop import Loop
 from myoloop.signals import Drive, Readings
 
@@ -213,10 +214,10 @@ def recording(loop: Loop, path: str | PathLike[str]) -> Iterator[BagRecorder]:
     Opening and closing the bag take about a second, in which only real motors that are powered get ticks. Copying the
     robot comes first and allows none, so on boards, enable the motors inside the block.
     """
-    recorder = BagRecorder(loop, may_wait=loop.backend.is_simulated)
+    recorder, states = BagRecorder(loop, may_wait=loop.backend.is_simulated), all_states(loop)
 
     def every_block() -> None:
-        _add_states(loop, recorder)
+        _add_states(states, recorder)
         recorder.tend_now()
 
     recorder.every_block = every_block
@@ -229,21 +230,14 @@ def recording(loop: Loop, path: str | PathLike[str]) -> Iterator[BagRecorder]:
         raise MyoloopError(f"{path} holds only the first {recorder.seconds:.1f} s: {recorder.failure}")
 
 
-def _add_states(loop: Loop, recorder: BagRecorder) -> None:
-    """The chief state topics, which under ROS the nodes add."""
-    controller, robot = loop.controller, loop.robot
-    sensed, motors, estimator = controller.senses.muscles, controller.temperature.motors, controller.estimator
-
-    def add(topic: str, names: list[str], shown: Bools | None = None, **fields: Floats) -> None:
-        if shown is None:
-            recorder.add(Joints(topic, names, {key: x.tobytes() for key, x in fields.items()}))
-        elif shown.any():
-            add(topic, list(compress(names, shown.tolist())), None, **{key: x[shown] for key, x in fields.items()})
-
-    muscles, joints, velocity = robot.muscle_names, robot.joint_names, controller.motion.muscles["velocity"]
-    add("muscle_states", muscles, position=sensed["length"], velocity=velocity, effort=sensed["tension"])
-    add("muscle_currents", muscles, effort=sensed["current"])
-    add("muscle_temperatures", muscles, position=motors["housing"], effort=motors["core"])
-    add("joint_states", joints, estimator.known(), position=estimator.position, velocity=estimator.velocity)
-    add("joint_encoders", joints, robot.joints["encoder"], position=controller.senses.joints["position"])
-    add("commanded/joint_states", joints, position=controller.reference.motion[0])
+def _add_states(states: list[State], recorder: BagRecorder) -> None:
+    """Under ROS, the nodes add them. A joint that is not known is left out."""
+    for topic, names, current, image in states:
+        fields = current()
+        if image:
+            recorder.add(Picture(topic, image, fields["data"].astype(np.uint8).tobytes()))
+            continue
+        if topic == ESTIMATES and not (is_known := np.isfinite(fields["position"])).all():
+            names, fields = list(compress(names, is_known)), {key: values[is_known] for key, values in fields.items()}
+        if names:
+            recorder.add(Joints(topic, names, {key: values.tobytes() for key, values in fields.items()}))

@@ -5,13 +5,15 @@ from myoloop.bags import ticks
 MUSCLES, CURRENTS, TEMPERATURES = "muscle_states", "muscle_currents", "muscle_temperatures"
 ESTIMATES, ENCODERS = "joint_states", "joint_encoders"
 COMMANDED, TRUTH = "commanded/joint_states", "ground_truth/joint_states"
-REFLEXES = "reflexes/"  # and the reflex's name
+COMMANDED_MUSCLES, CONTACTS = "commanded/muscle_states", "contact_forces"
+REFLEXES, SENSORS = "reflexes/", "sensors/"  # and the name of one
 DIAGNOSTICS, DIAGNOSTIC_ARRAY = "/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"
 
 JOINT_UNIT = "rad or m"  # as the joint turns or slides
 _LENGTH, _TENSION, _CURRENT = ("length", "m"), ("tension", "N"), ("current", "A or activation")
 _HOUSING, _LEVEL = ("housing", "degC"), ("level", "0 to 1")
 _OF_JOINTS = {"position": ("position", JOINT_UNIT), "velocity": ("velocity", f"{JOINT_UNIT}/s")}
+_SPRINGS = {"position": _LENGTH, "velocity": ("stiffness", "N/m"), "effort": ("bias", "N")}
 _AGES = {"position": ("age", "s"), "effort": ("valid", "0 or 1")}
 _MEANINGS = {
     MUSCLES: {"position": _LENGTH, "velocity": ("velocity", "m/s"), "effort": _TENSION},
@@ -24,7 +26,9 @@ _MEANINGS = {
         for field, word in (("position", "lowest"), ("velocity", "highest"), ("effort", "present"))
     },
     "commanded/contractions": {"effort": _LEVEL},
-    "muscle_commands/length": {"position": _LENGTH, "velocity": ("stiffness", "N/m"), "effort": ("bias", "N")},
+    "muscle_commands/length": _SPRINGS,
+    COMMANDED_MUSCLES: _SPRINGS,
+    CONTACTS: {"effort": ("force", "N")},
     "muscle_commands/tension": {"effort": _TENSION},
     "muscle_commands/current": {"effort": ("current", "A")},
     "muscle_commands/activation": {"effort": _LEVEL},

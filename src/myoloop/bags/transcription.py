@@ -11,7 +11,7 @@ import numpy as np
 
 from myoloop.bags import messages, ticks
 from myoloop.bags.inputs import as_json
-from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Published, Taken
+from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Picture, Published, Taken
 from myoloop.bags.start import packed
 from myoloop.bags.templates import FIELDS, Template
 from myoloop.bags.writing import NewBag
@@ -98,6 +98,8 @@ class _Blocks:
             case Joints(topic, names, fields):
                 columns = (np.frombuffer(fields.get(field, b"")) for field in FIELDS)
                 add([messages.joint_state(seconds, prefix + topic, names, *columns)])
+            case Picture(topic, shape, pixels):
+                add([messages.image(seconds, prefix + topic, *shape, np.frombuffer(pixels, np.uint8))])
             case Taken(pickled):
                 add([messages.string(seconds, prefix + ticks.INPUTS, as_json(given := pickle.loads(pickled)))])
                 if given["kind"] == "Marker":  # for learning and plots, which read no inputs

@@ -110,6 +110,7 @@ def _assemble(skeleton: Skeleton, file: RobotFile, source: Source) -> Robot:
         import_notes=skeleton.notes,
         control=file.control,
         source=source,
+        blueprint=skeleton.spec,
     )
 
 

@@ -47,6 +47,7 @@ class Robot:
     control: dict[str, dict[str, Any]] = field(repr=False)  # the file's controller settings, not yet checked
     source: Source = field(repr=False)
     ripple: Ripple | None = field(default=None, repr=False)  # only a learned body has one
+    blueprint: mujoco.MjSpec | None = field(default=None, repr=False)  # of `model`, to which a scene adds objects
 
     @property
     def joint_names(self) -> list[str]:

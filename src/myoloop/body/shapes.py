@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -17,6 +18,13 @@ _LAST_VISIBLE_GROUP = 2  # MuJoCo's convention
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)
 _ENDLESS_PLANE, _PLANE_DEPTH = 2.0, 0.002  # m drawn of it, from its centre and below its surface
 _STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
+
+
+class Surface(NamedTuple):
+    """(T, 3, 3) triangles in the base's frame, in m, and their (3,) colour from 0 to 1."""
+
+    corners: Floats
+    colour: Floats
 
 
 def visible_geoms(model: mujoco.MjModel) -> list[int]:

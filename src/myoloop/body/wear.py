@@ -38,3 +38,12 @@ def worn(robot: Robot, seed: int) -> Robot:
     body = dataclasses.replace(robot, model=model, muscles=muscles)
     muscles["slack_length"] += body.muscle_lengths(robot.home) - robot.muscle_lengths(robot.home)
     return body
+
+
+def copy_wear(body: mujoco.MjModel, model: mujoco.MjModel) -> None:
+    """Give a body's attachment points and masses to a model that holds the same robot, and more after it."""
+    is_own = (model.site_bodyid < body.nbody) & (model.site_bodyid > 0)
+    is_own[: (body.site_bodyid == 0).sum()] = True
+    model.site_pos[is_own], model.site_sameframe[is_own] = body.site_pos, body.site_sameframe
+    model.body_mass[: body.nbody], model.body_inertia[: body.nbody] = body.body_mass, body.body_inertia
+    mujoco.mj_setConst(model, mujoco.MjData(model))

@@ -2,9 +2,9 @@
 
 import io
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -15,6 +15,7 @@ from matplotlib.font_manager import findfont
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
+from myoloop.backends.scene import Scene
 from myoloop.body.paths import muscle_segments
 from myoloop.body.robot import Robot
 from myoloop.cli._panels import STYLE, busiest_joints, checked_history, checked_times, display_units, draw_tensions
@@ -38,6 +39,24 @@ _DARK: Any = {
 }
 
 
+class Backdrop(NamedTuple):
+    """What a film shows of a task.
+
+    Attributes:
+        states: (T, S) the scene's.
+        unit, curves: (T,) values by name, which are plotted in the place of the joints.
+        view: the camera's azimuth and elevation, in rad.
+        overlay: draws on the picture of the robot, given the row of the run that it shows.
+    """
+
+    scene: Scene
+    states: Floats
+    unit: str
+    curves: Mapping[str, ArrayLike]
+    view: tuple[float, float] | None = None
+    overlay: Callable[[Image.Image, int], None] | None = None
+
+
 def save_animation(
     robot: Robot,
     times: ArrayLike,
@@ -46,6 +65,7 @@ def save_animation(
     path: Path,
     captions: Mapping[float, str] | None = None,
     can: ArrayLike | None = None,
+    backdrop: Backdrop | None = None,
 ) -> None:
     """Write a GIF of (T,) times in s, (T, N) postures and (T, M) tensions in N. It needs no display.
 
@@ -56,11 +76,14 @@ def save_animation(
     postures = checked_history("true_joints", true_joints, times, robot.joint_names)
     tensions = checked_history("tensions", tensions, times, robot.muscle_names)
     with matplotlib.rc_context(STYLE | _DARK):
-        charts = _Charts(robot, times, postures, tensions)
+        charts = _Charts(robot, times, postures, tensions, backdrop)
+    if backdrop:
+        backdrop.scene.assemble(robot)
 
     def film(count: int) -> bytes:
         shown = np.searchsorted(times, np.interp(np.linspace(0, seconds, count + 1)[1:], film_cuts, cuts))
-        views = _views(robot, postures[shown], charts.stripes.norm(tensions[shown]), charts.stripes.cmap, can)
+        efforts = charts.stripes.norm(tensions[shown])
+        views = _views(robot, postures[shown], efforts, charts.stripes.cmap, can, backdrop, shown.tolist())
         frames = zip(views, times[shown], strict=True)
         return _gif([charts.beside(_captioned(view, scenes, time), time) for view, time in frames], seconds)
 
@@ -86,20 +109,31 @@ def _cuts(times: Floats, captions: Mapping[float, str]) -> tuple[Floats, Floats]
 
 
 def _views(
-    robot: Robot, postures: Floats, efforts: ArrayLike, colours: Colormap, can: ArrayLike | None
+    robot: Robot,
+    postures: Floats,
+    efforts: ArrayLike,
+    colours: Colormap,
+    can: ArrayLike | None,
+    backdrop: Backdrop | None,
+    rows: list[int],
 ) -> Iterator[Image.Image]:
     """Draw each posture. A muscle's effort, from 0 to 1, sets its colour and thickness."""
-    renderer = Renderer(robot, postures, (_VIEW_WIDTH, _HEIGHT), np.array(to_rgb(_BACKGROUND)))
+    objects = [list(backdrop.scene.surfaces(backdrop.states[row])) if backdrop else [] for row in rows]
+    scenery = [surface.corners.reshape(-1, 3) for surface in objects[0]]
+    size, background = (_VIEW_WIDTH, _HEIGHT), np.array(to_rgb(_BACKGROUND))
+    renderer = Renderer(robot, postures, size, background, scenery, backdrop.view if backdrop else None)
     props = [] if can is None else [_can(np.asarray(can, float), renderer.pixels_per_metre)]
     geometry, tips = robot.new_geometry(), []
     thinnest = 3.0 if len(robot.muscles) < 30 else 1.4  # pixels
-    for posture, effort in zip(postures, np.clip(np.asarray(efforts), 0, 1), strict=True):
+    for posture, effort, around, row in zip(postures, np.clip(np.asarray(efforts), 0, 1), objects, rows, strict=True):
         geometry.update(posture)
         if robot.end_effector is not None:
             tips.append(geometry.data.site_xpos[robot.end_effector].copy())
         ends, muscles = muscle_segments(geometry)
         wires = Wires(ends, colours(effort[muscles])[:, :3], thinnest * (1 + effort[muscles] / 2))
-        view = renderer.render(geometry, wires, _trail(tips[-_TRAIL_FRAMES:]), *props)
+        view = renderer.render(geometry, wires, _trail(tips[-_TRAIL_FRAMES:]), *props, objects=around)
+        if backdrop and backdrop.overlay:
+            backdrop.overlay(view, row)
         if can is not None and tips:
             _draw_miss(view, tips[-1] - can)
         yield view
@@ -108,16 +142,19 @@ def _views(
 class _Charts:
     """Drawn once, since only the cursor moves."""
 
-    def __init__(self, robot: Robot, times: Floats, postures: Floats, tensions: Floats) -> None:
+    def __init__(
+        self, robot: Robot, times: Floats, postures: Floats, tensions: Floats, backdrop: Backdrop | None
+    ) -> None:
         figure = Figure(figsize=(_WIDTH / 100, _HEIGHT / 100), dpi=100)
         self._upper = figure.add_axes((0.62, 0.62, 0.3, 0.26), xlim=(times[0], times[-1]), xticklabels=[])
         self._lower = figure.add_axes((0.62, 0.11, 0.3, 0.47))
         joints = busiest_joints(postures)
         scale, unit = display_units(robot, joints)
+        angles = {robot.joint_names[joint]: (postures * scale)[:, joint] for joint in joints}
+        curves = backdrop.curves if backdrop else angles
         self._upper.set_prop_cycle(color=_JOINT_COLOURS)
-        self._upper.set_ylabel(f"joints ({unit})")
-        lines = self._upper.plot(times, (postures * scale)[:, joints], linewidth=1.3)
-        names = [robot.joint_names[joint] for joint in joints]
+        self._upper.set_ylabel(backdrop.unit if backdrop else f"joints ({unit})")
+        lines, names = self._upper.plot(times, np.transpose(list(curves.values())), linewidth=1.3), list(curves)
         spacing: Any = {"handlelength": 0.8, "columnspacing": 1, "handletextpad": 0.4, "fontsize": 7}
         figure.legend(lines, names, loc="center", bbox_to_anchor=(0.765, 0.935), ncols=3, frameon=False, **spacing)
         self.stripes = draw_tensions(self._lower, robot, times, tensions)

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from myoloop.backends import Backend, default_backend
+from myoloop.backends import Backend
 from myoloop.body.robot import Robot
 from myoloop.cli import up
 from myoloop.cli._boards import add_board_arguments, is_confirmed
@@ -19,7 +19,7 @@ from myoloop.loop import Loop
 from myoloop.schema.adoptable import load_adoptable
 
 ROUND_TIME = 2.0  # s of the robot's, between two writes
-_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "gui", "rate", "schema", "marker")
+_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "scene", "gui", "rate", "schema", "marker")
 _INTERRUPTED = 130
 
 
@@ -71,7 +71,7 @@ def is_agreed(args: argparse.Namespace, seconds: float, *moves: str) -> bool:
 @contextmanager
 def simulated_loop(robot: Robot, args: argparse.Namespace) -> Iterator[Loop]:
     with (
-        up.open_simulator(args.backend or default_backend(robot)[0], robot, args) as simulator,
+        up.open_simulator(args.backend or up.default_simulator(robot, args)[0], robot, args) as simulator,
         babbling_loop(simulator, args) as loop,
     ):
         yield loop

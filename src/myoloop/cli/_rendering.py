@@ -1,6 +1,7 @@
 """Drawing a robot without a display or a GPU: flat-shaded triangles, a depth buffer and an orthographic camera."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image
 from myoloop.body.geometry import Geometry
 from myoloop.body.paths import muscle_segments
 from myoloop.body.robot import Robot
-from myoloop.body.shapes import colour, normals, triangles, visible_geoms
+from myoloop.body.shapes import Surface, colour, normals, triangles, visible_geoms
 from myoloop.jit import Floats, kernel
 
 _OVERSAMPLING = 2
@@ -31,25 +32,36 @@ class Wires(NamedTuple):
 
 
 class Renderer:
-    """A camera whose picture, `size` pixels wide and high, holds all that moves in the given postures."""
+    """A camera whose picture, `size` pixels wide and high, holds all that moves in the given postures.
 
-    def __init__(self, robot: Robot, postures: Floats, size: tuple[int, int], background: Floats) -> None:
+    It also holds the (K, 3) points of `scenery`. `view` is its azimuth and elevation in rad, if it is not to choose.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        postures: Floats,
+        size: tuple[int, int],
+        background: Floats,
+        scenery: Iterable[Floats] = (),
+        view: tuple[float, float] | None = None,
+    ) -> None:
         self._size, self._background = _OVERSAMPLING * np.array(size), (255 * background).astype(np.uint8)
         model, geometry = robot.model, robot.new_geometry()
         self._surfaces = {geom: triangles(model, geom, sides=32) for geom in visible_geoms(model)}
         self._normals = {geom: normals(surface) for geom, surface in self._surfaces.items()}
         self._colours = {geom: colour(model, geom)[:3] for geom in self._surfaces}
 
-        points = np.vstack([self._moving_points(geometry, posture) for posture in postures])
+        points = np.vstack([*(self._moving_points(geometry, posture) for posture in postures), *scenery])
         depth, breadth, _ = np.ptp(points, axis=0)
-        self._axes = _camera_axes(_FROM_THE_FRONT if breadth > depth else _FROM_THE_SIDE)
+        self._axes = _camera_axes(*view or (_FROM_THE_FRONT if breadth > depth else _FROM_THE_SIDE, _ELEVATION))
         seen = points @ self._axes
         self.pixels_per_metre = (size / np.maximum(np.ptp(seen[:, :2], axis=0), 1e-3)).min() / _MARGIN
         scale = _OVERSAMPLING * self.pixels_per_metre
         self._to_pixels = self._axes * [scale, -scale, scale]
         self._shift = np.append(self._size / 2, 0) - (seen.min(axis=0) + seen.max(axis=0)) / 2 * [scale, -scale, scale]
 
-    def render(self, geometry: Geometry, *wires: Wires) -> Image.Image:
+    def render(self, geometry: Geometry, *wires: Wires, objects: Iterable[Surface] = ()) -> Image.Image:
         width, height = self._size
         pixels = np.tile(self._background, (height, width, 1))
         nearest = np.full((height, width), -np.inf)
@@ -60,6 +72,10 @@ class Renderer:
             brightness = _AMBIENT + (1 - _AMBIENT) * np.maximum(facing[front] @ _LIGHT, 0)
             corners = self._project(surface[front].reshape(-1, 3) @ rotations[geom].T + positions[geom])
             _fill_triangles(corners.reshape(-1, 3, 3), np.outer(brightness, self._colours[geom]), pixels, nearest)
+        for surface, tint in objects:  # lit on both sides, as a cloth is
+            facing = normals(surface) @ self._axes
+            brightness = _AMBIENT + (1 - _AMBIENT) * np.maximum(np.sign(facing[:, 2]) * (facing @ _LIGHT), 0)
+            _fill_triangles(self._project(surface), np.outer(brightness, tint), pixels, nearest)
         for bundle in wires:
             self._draw_wires(bundle, pixels, nearest)
         return Image.fromarray(pixels).reduce(_OVERSAMPLING)
@@ -90,10 +106,10 @@ class Renderer:
         return np.vstack([centres - reach, centres + reach, muscle_segments(geometry)[0].reshape(-1, 3)])
 
 
-def _camera_axes(azimuth: float) -> Floats:
+def _camera_axes(azimuth: float, elevation: float) -> Floats:
     """(3, 3) columns that point right, up and towards the viewer."""
-    level = math.cos(_ELEVATION)
-    towards = np.array([level * math.cos(azimuth), level * math.sin(azimuth), math.sin(_ELEVATION)])
+    level = math.cos(elevation)
+    towards = np.array([level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation)])
     right = np.array([-math.sin(azimuth), math.cos(azimuth), 0.0])
     return np.column_stack([right, np.cross(towards, right), towards])
 

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from myoloop.body.robot import Robot
-from myoloop.cli._animation import save_animation
+from myoloop.cli._animation import Backdrop, save_animation
 from myoloop.cli._panels import STYLE, busiest_joints, checked_history, checked_times, display_units, draw_tensions
 
-__all__ = ["save_animation", "save_tracking_plot", "tracking_figure"]
+__all__ = ["Backdrop", "save_animation", "save_tracking_plot", "tracking_figure"]
 
 
 def save_tracking_plot(

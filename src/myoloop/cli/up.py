@@ -30,6 +30,7 @@ from typing import Any
 import numpy as np
 
 from myoloop.backends import Backend, default_backend, open_backend
+from myoloop.backends.scene import load_scene
 from myoloop.bags.recorder import require_new_bag
 from myoloop.body.loading import load_robot
 from myoloop.body.robot import JointDrive, Robot
@@ -53,6 +54,7 @@ def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
     """The options that the demo passes on to this command."""
     add = parser.add_argument
     add("--worn", type=int, metavar="SEED", help="simulate a worn body, with noisy sensors")
+    add("--scene", help="objects around it: a built-in scene, an MJCF file or MODULE:CLASS")
     add("--gui", action="store_true", help="show Gazebo's window")
     add("--priority", type=int, default=DEFAULT_PRIORITY, help="real-time priority; 0 for none (default: %(default)s)")
 
@@ -94,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
     reflexes, robot = [named_reflex(name) for name in args.reflex], load_robot(args.robot)
     named, (schema, learner) = named_backend(args), _schema_and_learner(robot, args)
     statics = load_statics(args.inverse_statics, robot) if args.inverse_statics else None
-    backend, reason = (named, None) if named else default_backend(robot)
+    backend, reason = (named, None) if named else default_simulator(robot, args)
     for note in filter(None, [*robot.import_notes, reason]):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Starting {robot.name} on {backend}. The first run compiles its kernels, and is slow.", file=sys.stderr)
@@ -131,16 +133,22 @@ def named_backend(args: argparse.Namespace) -> str | None:
         raise InputError(f"--hardware and --emulate go with --backend hardware, not {args.backend}")
     if not args.hardware:
         raise InputError("motor boards need --hardware FILE, which says which board drives each muscle")
-    if args.gui or args.unhomed is not None:
-        raise InputError("--gui and --unhomed are for simulators, not for boards")
+    if args.gui or args.scene or args.unhomed is not None:
+        raise InputError("--gui, --scene and --unhomed are for simulators, not for boards")
     args.emulate |= args.backend == "emulated"
     require_emulation(args, "worn", "fast", "lockstep")
     return "emulated" if args.emulate else "hardware"
 
 
+def default_simulator(robot: Robot, args: argparse.Namespace) -> tuple[str, str | None]:
+    return default_backend(robot, load_scene(args.scene) if args.scene else None)
+
+
 def open_simulator(backend: str, robot: Robot, args: argparse.Namespace) -> Backend:
     # Only options that were given are passed on, since a backend that is no simulator has none of them.
     options: dict[str, Any] = ({"gui": True} if args.gui else {}) | ({} if args.worn is None else {"worn": args.worn})
+    if args.scene:
+        options["scene"] = args.scene
     if args.unhomed is not None:
         options["start"] = _random_posture(robot, args.unhomed)
     return open_backend(backend, robot, rate=_SIMULATOR_RATE if args.rate is None else args.rate, **options)

@@ -145,6 +145,7 @@ class Controller(Stack):
             stage.restore({key.partition("/")[2]: array for key, array in state.items() if key.startswith(f"{name}/")})
 
     def _control(self) -> None:
+        self.arbiter.advance(self.time)
         if delay := self.reference.update(self.time):
             self.arbiter.extend(self.reference.ends)
             self._intake.report_delay(delay)

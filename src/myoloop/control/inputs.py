@@ -95,6 +95,20 @@ class Lengths(MuscleCommand):
     velocities: ArrayLike = 0.0
 
 
+@dataclass(frozen=True, eq=False)
+class LengthRamp(MuscleCommand):
+    """Change the setpoints of `Lengths` evenly from what they are, to arrive `duration` s after `start`.
+
+    A slow controller sends one of these each period. It expires `commands.timeout` after it has arrived. `start` is
+    on the backend's clock, and None means now.
+    """
+
+    stiffness: ArrayLike | None = None
+    bias: ArrayLike | None = None
+    duration: float = 0.1
+    start: float | None = None
+
+
 class Tensions(MuscleCommand):
     """Tensions in N."""
 

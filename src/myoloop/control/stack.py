@@ -71,6 +71,7 @@ class Stack:
         self.marker = MarkerCorrection(robot, sensed, estimator, dt)
         self.schema = Adoption(pliant, sensed, self.motion.muscles, self.marker, dt)
         self.arbiter = Arbiter(robot)
+        self.arbiter.bind(sensed, dt)
         setpoints, motions = self.arbiter.setpoints, self.motion.muscles
         self.reference = reference = Reference(robot, estimator.geometry, dt)
         self.stiffness = stiffness = Stiffness(robot, setpoints, adjustments, sensed, motions, self.delay.period, dt)

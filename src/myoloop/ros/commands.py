@@ -16,6 +16,7 @@ from myoloop.control.controller import Controller
 from myoloop.control.inputs import (
     JointStiffness,
     JointTrajectory,
+    LengthRamp,
     Lengths,
     Marker,
     MuscleCommand,
@@ -89,6 +90,14 @@ class Translator:
         if message.position or message.velocity or not message.effort:
             raise Refused("give the values in `effort`, and leave `position` and `velocity` empty")
         return kind(message.name, message.effort, source)
+
+    def ramp(self, message: trajectory_msgs.JointTrajectory) -> LengthRamp:
+        start, source = self._start(message.header), message.header.frame_id or "muscle_commands/length_ramp"
+        if len(message.points) != 1 or message.points[0].accelerations:
+            raise Refused("give one point, with the lengths in `positions`, and no `accelerations`")
+        (point,) = message.points
+        springs, duration = (point.velocities or None, point.effort or None), to_seconds(point.time_from_start)
+        return LengthRamp(message.joint_names, point.positions, source, *springs, duration, start)
 
     def twitch(self, message: JointState) -> Twitch:
         self._start(message.header)

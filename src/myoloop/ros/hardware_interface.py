@@ -1,9 +1,8 @@
 """The `hardware_interface` node: the sensors, the clock, and the services that start and stop the motors."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import compress
 from typing import Protocol, runtime_checkable
 
 from geometry_msgs.msg import PointStamped
@@ -15,7 +14,10 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from myoloop.backends.scene import Scene
 from myoloop.backends.simulator import Simulator
+from myoloop.bags.states import sensed_states
+from myoloop.bags.topics import TEMPERATURES
 from myoloop.body.outline import OUTLINE_TOPIC
 from myoloop.body.urdf_export import robot_description
 from myoloop.control.controller import Phase
@@ -74,10 +76,9 @@ class HardwareInterface(StageNode):
     def add_topics(self) -> None:
         for topic in (_DESCRIPTION, OUTLINE_TOPIC):
             self.add_publisher(String, topic, qos.LATCHED).publish(String(data=self.runtime.recorder.latched[topic]))
-        self._add_muscle_readings()
+        for state in sensed_states(self.runtime.loop):
+            self.add_table(state, _TEMPERATURE_RATE if state.topic == TEMPERATURES else STATE_RATE)
         self._add_markers()
-        if self.robot.joints["encoder"].any():
-            self._add_encoders()
         if "tip" in self.runtime.loop.readings.channels:
             self._add_tip()
         if isinstance(simulator := self.runtime.loop.backend, Truthful):
@@ -86,7 +87,10 @@ class HardwareInterface(StageNode):
                 JointState, "ground_truth/joint_states", lambda: truth.filled(simulator.time, simulator.true_joints())
             )
         if isinstance(simulator, Simulator):
-            self.add_subscription(String, "simulator/break_wire", partial(self._break_wire, simulator), qos.GOAL)
+            cut = partial(self._order, "simulator/break_wire", simulator.break_wire)
+            self.add_subscription(String, "simulator/break_wire", cut, qos.GOAL)
+            if simulator.scene:
+                self._add_scene(simulator, simulator.scene)
 
     def findings(self) -> Iterator[diagnostics.Finding]:
         yield diagnostics.state(self.controller)
@@ -108,22 +112,10 @@ class HardwareInterface(StageNode):
         if self.controller.phase in (Phase.TAKING_UP, Phase.ACTIVE) and (reason := self._impostor()):
             self.runtime.submit(Stop(reason))
 
-    def _add_muscle_readings(self) -> None:
-        sensed, motors = self.controller.senses.muscles, self.controller.temperature.motors
-        velocity = self.controller.motion.muscles["velocity"]
-        self._add_muscles("muscle_states", position=sensed["length"], velocity=velocity, effort=sensed["tension"])
-        self._add_muscles("muscle_currents", effort=sensed["current"])
-        self._add_muscles("muscle_temperatures", _TEMPERATURE_RATE, position=motors["housing"], effort=motors["core"])
-
-    def _add_muscles(self, topic: str, rate: float = STATE_RATE, **views: Floats) -> None:
-        """Publish views of the stages' arrays, which every tick overwrites, as the fields of a `JointState`."""
-        message = StateMessage(self.robot.muscle_names, *views)
-        self.add_state(JointState, topic, lambda: message.filled(self.controller.time, *views.values()), rate)
-
-    def _add_encoders(self) -> None:
-        is_fitted, angles = self.robot.joints["encoder"], self.controller.senses.joints["position"]
-        message = StateMessage(list(compress(self.robot.joint_names, is_fitted)), "position")
-        self.add_state(JointState, "joint_encoders", lambda: message.filled(self.controller.time, angles[is_fitted]))
+    def _add_scene(self, simulator: Simulator, scene: Scene) -> None:
+        self.add_subscription(String, "simulator/scene", partial(self._order, "simulator/scene", scene.act), qos.GOAL)
+        truth = StateMessage([str(index) for index in range(len(scene.state()))], "position")
+        self.add_state(JointState, "ground_truth/scene", lambda: truth.filled(simulator.time, scene.state()))
 
     def _add_markers(self) -> None:
         publisher = self.add_publisher(MarkerArray, "muscle_markers")
@@ -135,11 +127,11 @@ class HardwareInterface(StageNode):
             PointStamped, "tip_position", lambda: message.filled(self.controller.time, loop.readings.channels["tip"])
         )
 
-    def _break_wire(self, simulator: Simulator, message: String) -> None:
+    def _order(self, topic: str, obey: Callable[[str], None], message: String) -> None:
         try:
-            simulator.break_wire(message.data)
+            obey(message.data)
         except InputError as error:
-            self.refuse("simulator/break_wire", error)
+            self.refuse(topic, error)
 
     def _publish_clock(self) -> None:
         set_seconds(self._clock_message.clock, self.controller.time)

@@ -7,7 +7,7 @@ import numpy as np
 from builtin_interfaces.msg import Duration, Time
 from geometry_msgs.msg import PointStamped
 from numpy.polynomial.polynomial import polyder, polyval
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import Image, JointState
 
 from myoloop.body.robot import Robot
 from myoloop.jit import Bools, Floats
@@ -34,6 +34,17 @@ class StateMessage:
         set_seconds(self._message.header.stamp, time)
         for view, column in zip(self._views, columns, strict=True):
             view[:] = column
+        return self._message
+
+
+class ImageMessage:
+    def __init__(self, rows: int, columns: int) -> None:
+        self._message = Image(height=rows, width=columns, encoding="mono8", step=columns, data=bytes(rows * columns))
+        self._view = np.frombuffer(self._message.data, np.uint8)
+
+    def filled(self, time: float, pixels: Floats) -> Image:
+        set_seconds(self._message.header.stamp, time)
+        self._view[:] = pixels
         return self._message
 
 

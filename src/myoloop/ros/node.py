@@ -12,16 +12,18 @@ from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from rclpy.serialization import serialize_message
 from rclpy.subscription import Subscription
+from sensor_msgs.msg import Image, JointState
 
 from myoloop.bags.parcels import Published
 from myoloop.bags.recorder import Step
+from myoloop.bags.states import State
 from myoloop.control.controller import Receipt
 from myoloop.control.inputs import Input, Stop
 from myoloop.errors import Refused
 from myoloop.ros import qos
 from myoloop.ros.chores import Work
 from myoloop.ros.diagnostics import WARN, Finding, to_status
-from myoloop.ros.messages import set_seconds
+from myoloop.ros.messages import ImageMessage, StateMessage, set_seconds
 from myoloop.ros.parameters import StageParameters
 from myoloop.ros.runtime import STATE_RATE, Runtime
 
@@ -135,6 +137,11 @@ class StageNode(LifecycleNode):
 
         message()  # whatever it compiles or imports, it does so now
         self.add_chore(send, rate)
+
+    def add_table(self, state: State, rate: float = STATE_RATE) -> None:
+        message = ImageMessage(*state.image) if state.image else StateMessage(state.names, *state.fields())
+        kind = Image if state.image else JointState
+        self.add_state(kind, state.topic, lambda: message.filled(self.controller.time, *state.fields().values()), rate)
 
     def while_heard(self, publisher: Publisher, work: Work, rate: float) -> None:
         """Repeat `work` while the node is active and the publisher has a subscriber."""

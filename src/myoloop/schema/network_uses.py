@@ -67,7 +67,7 @@ class NetworkSchema(Network):
     def simulate(self, command: Lengths) -> Rest:
         """Solve f = bias + max(0, k·(h(θ, f) − l_ref)) with the balance of torques, from the robot file's answer."""
         robot, (posture, tensions) = self.robot, self._statics.simulate(command)
-        muscles, wanted = Arbiter(robot).check(command, COMMAND_STIFFNESS)
+        muscles, wanted, _ = Arbiter(robot).check(command, COMMAND_STIFFNESS)
         is_free, is_left = robot.joints["drive"] != JointDrive.SERVO, tensions > 0
         least, most = (bound[muscles] for bound in robot.tension_bounds(posture))
 

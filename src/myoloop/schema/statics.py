@@ -85,7 +85,7 @@ class Statics:
     def simulate(self, command: Lengths) -> Rest:
         """With no friction: a real limb stops within its friction of this. Servos stay where the lengths put them."""
         body, geometry = self._body, self._geometry
-        muscles, setpoints = Arbiter(body).check(command, COMMAND_STIFFNESS)
+        muscles, setpoints, _ = Arbiter(body).check(command, COMMAND_STIFFNESS)
         constants, references = body.muscles[muscles], np.full(len(self._is_winch), np.nan)
         references[muscles] = setpoints["length"]
         posture, tensions = self.posture(references, 2 * body.min_tension, 0.0), np.zeros(len(references))

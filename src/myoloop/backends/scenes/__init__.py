@@ -1,0 +1,1 @@
+"""The built-in scenes. Each module holds the class of its own name."""
