@@ -28,6 +28,7 @@ FILE_SECTIONS = {
     "`wraps.NAME`": robot_file.Wrap,
     "`muscles.NAME`": robot_file.Muscle,
     "A step of `muscles.NAME.path`": robot_file.PathStep,
+    "`contacts.NAME`": robot_file.Contact,
     "`winch`": Winch,
     "`hill`": Hill,
     "`sensors`": robot_file.Sensors,

@@ -36,6 +36,7 @@ def gazebo_lacks(robot: Robot, scene: Scene | None = None) -> list[str]:
         "ball joints": (model.jnt_type == mujoco.mjtJoint.mjJNT_BALL).any(),
         "free joints": (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).any(),
         "the objects of a scene": scene and scene.has_objects,
+        "contact sensors": robot.contact_names,
         "fluid forces": model.opt.density > 0 or model.opt.viscosity > 0,
     }
     used |= {feature: any(np.any(getattr(model, name)) for name in arrays) for feature, arrays in _FEATURES.items()}

@@ -20,6 +20,7 @@ from myoloop.jit import Floats
 from myoloop.signals import Drive, Readings
 
 _LONGEST_STEP = 1e-3  # s
+_OWN_CHANNELS = ("contacts", "tip")
 
 
 class Simulator(Backend):
@@ -53,6 +54,8 @@ class Simulator(Backend):
         body, worn = (worn, None) if isinstance(worn, Robot) else (robot, worn)
         if (body.joint_names, body.muscle_names) != (robot.joint_names, robot.muscle_names):
             raise InputError(f"a body of {robot.name} must have its joints and muscles, in its order")
+        if lacking := [name for name in robot.contact_names if name not in body.contact_names]:
+            raise InputError(f"a body of {robot.name} must have its contact sensor {lacking[0]}")
         if min(worn or 0, noise or 0) < 0:
             raise InputError("the seed of a worn body or of noise cannot be negative")
         self.body = body if worn is None else wear.worn(robot, worn)
@@ -67,12 +70,18 @@ class Simulator(Backend):
         self.scene = scene if scene is None or isinstance(scene, Scene) else load_scene(scene)
         if self.scene:
             self.scene.assemble(self.body)
+            if taken := [name for name in _OWN_CHANNELS if name in self.scene.sensors]:
+                raise InputError(f"scene {self.scene}: the reading {taken[0]!r} is the robot's own; rename that sensor")
             self.sensors = dict(self.scene.sensors)
         self.model = model = self.scene.model if self.scene else copy.copy(self.body.model)
         model.opt.timestep = self._step
         self.data = data = self.scene.data if self.scene else mujoco.MjData(model)
         data.qpos[: self.body.model.nq] = self.body.posed(posture).data.qpos
         self._tip = None if robot.end_effector is None else model.site(robot.model.site(robot.end_effector).name).id
+        self._contacts = np.array([model.sensor(name).adr[0] for name in robot.contact_names], int)
+        if robot.contact_names:
+            self.sensors = {"contacts": robot.contact_names, **self.sensors}
+            model.opt.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_SENSOR.value
         self._qpos, self._torque = data.qpos, data.qfrc_applied
         self._paths = data.ten_length, data.ten_J, model.ten_J_rowadr, model.ten_J_rownnz, model.ten_J_colind, data.qvel
         self._servos = servo_table(self.body)
@@ -193,6 +202,8 @@ class Simulator(Backend):
             readings.joints["age"], readings.joints["valid"] = age, fitted
         if self._tip is not None:
             readings.channels["tip"] = self._noisy(self.data.site_xpos[self._tip], sensors.tip_noise)
+        if len(self._contacts):
+            readings.channels["contacts"] = self._noisy(self.data.sensordata[self._contacts], sensors.contact_noise)
         if self.scene:
             readings.channels |= self.scene.sense(random)
 

@@ -5,17 +5,19 @@ from typing import Any
 from myoloop.body.robot_file import RobotFile
 from myoloop.body.yaml_file import Source
 
+_SECTIONS = ("joints", "wraps", "muscles", "contacts")
+
 
 def mirrored(file: RobotFile, source: Source) -> RobotFile:
-    """Add the other side's joints, wraps and muscles. An entry that the file spells out is kept.
+    """Add the other side's joints, wraps, muscles and contact sensors. An entry that the file spells out is kept.
 
     The skeleton must be symmetric in y, with mirrored postures at equal joint angles.
     """
     whole = file.model_dump(exclude_unset=True)
     for prefixes in file.mirror.items():
-        if not any(name.startswith(prefixes[0]) for name in (*file.joints, *file.wraps, *file.muscles)):
-            raise source.error(("mirror", prefixes[0]), "no joint, wrap or muscle has this prefix")
-        for section in ("joints", "wraps", "muscles"):
+        if not any(name.startswith(prefixes[0]) for section in _SECTIONS for name in whole.get(section, {})):
+            raise source.error(("mirror", prefixes[0]), "no joint, wrap, muscle or contact has this prefix")
+        for section in _SECTIONS:
             entries = whole.get(section, {})
             for name, entry in list(entries.items()):
                 entries.setdefault(_renamed(name, prefixes), _reflected(entry, prefixes))

@@ -16,7 +16,8 @@ from myoloop.body.winch import Winch
 def import_actuators(skeleton: Skeleton) -> dict[str, tuple[str, Muscle]]:
     """Take the actuators out of the skeleton. Return (tendon, muscle) by name; servos join the skeleton's joints."""
     spec, notes = skeleton.spec, skeleton.notes
-    for kind, elements in (("tendon", spec.tendons), ("joint", spec.joints), ("body", spec.bodies)):
+    named = {"tendon": spec.tendons, "joint": spec.joints, "body": spec.bodies, "sensor": spec.sensors}
+    for kind, elements in named.items():
         for index, element in enumerate(elements):
             element.name = element.name or f"unnamed_{kind}_{index}"
     model = spec.compile()
@@ -149,11 +150,8 @@ def _servo(model: mujoco.MjModel, index: int) -> Joint:
 
 def _strip(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[str]:
     """Remove what the controller replaces, and say what else it will not know of."""
-    notes = [
-        f"{count} {what} are left out"
-        for what, count in (("sensors", model.nsensor), ("keyframes", model.nkey))
-        if count
-    ]
+    unread = np.count_nonzero(model.sensor_type != mujoco.mjtSensor.mjSENS_TOUCH)
+    notes = [f"{count} {what} are left out" for what, count in (("sensors", unread), ("keyframes", model.nkey)) if count]
     # Switched off and not deleted, since each deletion takes as long as the whole model is large.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION | mujoco.mjtDisableBit.mjDSBL_SENSOR
     for key in spec.keys:

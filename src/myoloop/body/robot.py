@@ -55,6 +55,12 @@ class Robot:
         return self.layout.coordinates.names
 
     @property
+    def contact_names(self) -> list[str]:
+        """The contact sensors, in the order of the reading `contacts`."""
+        is_touch = self.model.sensor_type == mujoco.mjtSensor.mjSENS_TOUCH
+        return [self.model.sensor(index).name for index in np.flatnonzero(is_touch)]
+
+    @property
     def joint_limits(self) -> Floats:
         """(N, 2) the range that commands may ask for."""
         return np.column_stack([self.joints["lower"], self.joints["upper"]])

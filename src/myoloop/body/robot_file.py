@@ -36,6 +36,12 @@ class Wrap(Anchor):
     axis: Point = setting((0.0, 0.0, 1.0), "", "A cylinder's axis, in the link's frame")
 
 
+class Contact(Anchor):
+    """A sensor of the summed normal force with which things press on one link, within a sphere."""
+
+    radius: float = setting(..., "m", "Of the sphere about `at` in which contacts count", 1e-4, 1)
+
+
 class PathStep(Settings):
     """One step of a muscle's path: a via point (`link`, `at`) or a wrap (`wrap`, `side`)."""
 
@@ -105,6 +111,7 @@ class Sensors(Settings):
     tension_noise: float = setting(1.0, "N", "Of a tension sensor", 1e-4, 1e3)
     encoder_noise: float = setting(5e-4, "rad", "Of a joint encoder", 1e-7, 0.1)
     tip_noise: float = setting(5e-4, "m", "Of the measured position of the end effector", 0, 0.1)
+    contact_noise: float = setting(0.05, "N", "Of a contact sensor", 0, 1e3)
 
 
 class RobotFile(Settings):
@@ -119,6 +126,7 @@ class RobotFile(Settings):
     joints: dict[str, Joint] = setting({}, "", "By name")
     wraps: dict[str, Wrap] = setting({}, "", "By name")
     muscles: dict[str, Muscle] = Field(default={}, description="By name", max_length=MAX_MUSCLES)
+    contacts: dict[str, Contact] = setting({}, "", "Contact sensors, by name")
     mirror: dict[str, str] = setting({}, "", "`{left_: right_}` copies each `left_` entry across the x-z plane")
     winch: dict[str, Any] = setting({}, "", "Settings shared by all winches")
     hill: dict[str, Any] = setting({}, "", "Settings shared by all Hill muscles")

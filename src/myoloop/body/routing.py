@@ -1,9 +1,9 @@
-"""Adding a robot file's wraps and muscle routes to the skeleton, as MuJoCo tendons."""
+"""Adding a robot file's wraps, muscle routes and contact sensors to the skeleton, as MuJoCo's own elements."""
 
 import mujoco
 import numpy as np
 
-from myoloop.body.robot_file import Muscle, RobotFile, Wrap
+from myoloop.body.robot_file import Contact, Muscle, RobotFile, Wrap
 from myoloop.body.yaml_file import Place, Source
 from myoloop.errors import unknown
 
@@ -20,6 +20,8 @@ class Router:
         self._joints = {joint.name: joint for joint in spec.joints}
         for name, wrap in file.wraps.items():
             self._add_wrap(name, wrap)
+        for name, contact in file.contacts.items():
+            self._add_contact(name, contact)
         if tip := file.end_effector:
             self._link(tip.link, ("end_effector",)).add_site(name=END_EFFECTOR, pos=tip.at)
 
@@ -73,6 +75,21 @@ class Router:
             conaffinity=0,
             density=0,
             group=3,  # hidden, by MuJoCo's convention
+        )
+
+    def _add_contact(self, name: str, contact: Contact) -> None:
+        spec, place = self._spec, ("contacts", name)
+        link = self._link(contact.link, place)
+        if not name or spec.sensor(name):
+            raise self._source.error(place, "it needs a name that no sensor of the skeleton has")
+        paired = {geom for pair in spec.pairs for geom in (pair.geomname1, pair.geomname2)}
+        if not any(geom.contype or geom.conaffinity or geom.name in paired for geom in link.geoms):
+            raise self._source.error((*place, "link"), f"{link.name} has no collision shape, so nothing can touch it")
+        site = link.add_site(
+            name=f"myoloop_contact/{name}", pos=contact.at, type=_SHAPES["sphere"], size=[contact.radius] * 3
+        )
+        spec.add_sensor(
+            name=name, type=mujoco.mjtSensor.mjSENS_TOUCH, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
         )
 
     def _link(self, name: str, place: Place) -> mujoco.MjsBody:
