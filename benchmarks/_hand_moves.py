@@ -8,12 +8,13 @@ from myoloop.jit import Floats
 PERIOD, STIFFNESS = 0.1, 5000.0  # s and N/m
 VIEW = (0.9, 0.25)  # rad: the camera's azimuth and elevation
 WRIST, FINGERS = slice(0, 3), slice(3, 8)  # of the muscles
-GRIP = np.array([45.0, 22.0, 22.0, 22.0, 22.0])  # N in each flexor: the thumb opposes four fingers
+GRIP = np.array([50.0, 28.0, 28.0, 28.0, 28.0])  # N in each flexor: the thumb opposes four fingers
 # The change of each length command from a grasp's, in m, within which any combination keeps hold of the object.
-TRAVEL = np.array([[-0.006, 0.006]] * 3 + [[-0.005, 0.002]] * 5)
+TRAVEL = np.array([[-0.008, 0.008]] + [[-0.007, 0.007]] * 2 + [[-0.005, 0.004]] * 5)
 
-_OPEN_TENSION = 10.0  # N in the wrist's flexor
-_CLOSING_STEP = 0.003  # m in a period
+_OPEN_TENSION = 15.0  # N in the wrist's flexor
+_CLOSING_STEP = 0.004  # m in a period, for a finger that pulls nothing yet
+_STRAIGHTENING = 0.3  # share of the wrist's angles worked off in a period
 
 
 def ramp(loop: Loop, lengths: Floats) -> None:
@@ -32,14 +33,16 @@ def open_hand(loop: Loop, seconds: float = 1.5) -> Floats:
     return lengths
 
 
-def grasp(loop: Loop, name: str, seconds: float = 2.5) -> Floats:
+def grasp(loop: Loop, name: str, seconds: float = 3.0) -> Floats:
     """Open the hand, be given an object, and close each finger until its flexor pulls `GRIP`. Return the commands."""
     lengths = open_hand(loop)
     loop.backend.scene.act(f"give {name}")
+    arms, aim = loop.robot.muscle_jacobian(loop.robot.home)[WRIST, :2], np.zeros(2)
     for _ in range(round(seconds / PERIOD)):
         pulls = loop.controller.motion.muscles["steady_tension"][FINGERS]
-        lengths[FINGERS] -= np.clip(_CLOSING_STEP * (1 - pulls / GRIP) * 1.3, -_CLOSING_STEP, _CLOSING_STEP)
-        lengths[WRIST] = _holding_straight(loop, pulls)[WRIST]
+        lengths[FINGERS] -= _CLOSING_STEP * (1 - pulls / GRIP)
+        aim -= _STRAIGHTENING * loop.readings.joints["position"][:2]
+        lengths[WRIST] = _holding_straight(loop, pulls)[WRIST] + arms @ aim
         ramp(loop, lengths)
     for _ in range(5):
         ramp(loop, lengths)

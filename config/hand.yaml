@@ -44,9 +44,11 @@ winch:
 # The fingers' flexors cross the wrist, so bending it back tightens the grip.
 # Their `effort_weight` keeps allocation from closing a finger in order to turn the wrist.
 muscles:
-  wrist_flexor: {pulleys: {wrist_flexion: -0.02}}
-  radial_extensor: {pulleys: {wrist_flexion: 0.02, wrist_deviation: -0.018}}
-  ulnar_extensor: {pulleys: {wrist_flexion: 0.02, wrist_deviation: 0.018}}
+  wrist_flexor:
+    pulleys: {wrist_flexion: -0.02}
+    winch: &stiffer {min_tension: 4, elastic_scale: 25, elastic_rate: 200}
+  radial_extensor: {pulleys: {wrist_flexion: 0.02, wrist_deviation: -0.018}, winch: *stiffer}
+  ulnar_extensor: {pulleys: {wrist_flexion: 0.02, wrist_deviation: 0.018}, winch: *stiffer}
   thumb_flexor:
     pulleys: {wrist_flexion: -0.011, wrist_deviation: -0.006, thumb_base: -0.011, thumb_middle: -0.008, thumb_end: -0.0045}
     effort_weight: 1000
@@ -72,3 +74,7 @@ contacts:
   palm: {link: palm, at: [0, 0, 0.05], radius: 0.06}
 
 sensors: {length_noise: 2.0e-5, tension_noise: 0.2, contact_noise: 0.05}
+
+# So light a limb stops quickly, and need not slow down as early as an arm.
+control:
+  supervisor: {approach_rate: 6}

@@ -3,7 +3,7 @@
 <mujoco model="hand">
   <compiler angle="radian"/>
   <!-- With MuJoCo's default friction, a held object would creep out of the fingers. -->
-  <option cone="elliptic" impratio="50" tolerance="1e-6"/>
+  <option cone="elliptic" impratio="300" tolerance="1e-6"/>
 
   <asset>
     <material name="bone" rgba="0.91 0.89 0.84 1"/>
@@ -118,14 +118,14 @@
 
         <!-- The thumb stands out of the palm, and closes towards the fingers. -->
         <body name="thumb_proximal" pos="0.008 0.03 0.018" xyaxes="0.34 -0.16 0.93 -0.42 -0.91 0">
-          <joint name="thumb_base" class="base"/>
+          <joint name="thumb_base" class="base" range="-0.5 0.9"/>
           <geom class="knuckle"/>
-          <geom fromto="0 0 0 0 0 0.038"/>
-          <body name="thumb_middle" pos="0 0 0.038">
+          <geom fromto="0 0 0 0 0 0.035"/>
+          <body name="thumb_middle" pos="0 0 0.035">
             <joint name="thumb_middle" class="middle"/>
             <geom class="knuckle"/>
-            <geom fromto="0 0 0 0 0 0.03"/>
-            <body name="thumb_distal" pos="0 0 0.03">
+            <geom fromto="0 0 0 0 0 0.025"/>
+            <body name="thumb_distal" pos="0 0 0.025">
               <joint name="thumb_end" class="end"/>
               <geom class="knuckle"/>
               <geom class="pad"/>

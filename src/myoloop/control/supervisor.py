@@ -4,9 +4,10 @@ import math
 from enum import IntEnum
 
 import numpy as np
+from scipy.linalg import null_space
 
 from myoloop.body.hill import hill_forces, hill_tension
-from myoloop.body.robot import Actuator, Robot, series_stretch
+from myoloop.body.robot import Actuator, JointDrive, Robot, series_stretch
 from myoloop.body.winch import dry_friction
 from myoloop.control.setpoints import Mode
 from myoloop.control.stiffness import Stiffness
@@ -70,8 +71,8 @@ class Supervisor(Stage):
         self.fit_to_body()
         self.limited, self._surplus = np.zeros(len(robot.muscles), int), np.zeros(len(robot.muscles))
         self._limit_motion = bind(
-            _limit_motion, self.tuning, robot.muscles, robot.joints, stiffness.mass, setpoints, adjustments, sensed,
-            motions, longest_stretch, robot.layout.row_start, robot.layout.columns, estimator.geometry.jacobian,
+            _limit_motion, self.tuning, robot.muscles, _guarded_joints(robot), stiffness.mass, setpoints, adjustments,
+            sensed, motions, longest_stretch, robot.layout.row_start, robot.layout.columns, estimator.geometry.jacobian,
             estimator.position, estimator.velocity, stiffness.force, self.limited, self._surplus, dt, later=(float,),
         )  # fmt: skip
         self._drive = bind(
@@ -85,6 +86,20 @@ class Supervisor(Stage):
     def drive(self, is_active: bool) -> None:
         """Apply the limits on tension and heat, and fill `out` with currents and activations."""
         self._drive(is_active)
+
+
+def _guarded_joints(robot: Robot) -> Records:
+    """The joints, with no range on the passive ones that no sensor tells apart, as in an underactuated finger.
+
+    Their estimate is only one of the postures that fit the lengths, and would stall a finger that is far from its
+    stops. The limits on the muscle's length and tension still hold.
+    """
+    joints = robot.joints.copy()
+    is_hidden = (joints["drive"] == JointDrive.PASSIVE) & ~joints["encoder"]
+    unseen = null_space(robot.muscle_jacobian(robot.joint_limits.mean(axis=1))[:, ~joints["encoder"]])
+    is_hidden[~joints["encoder"]] &= np.linalg.norm(unseen, axis=1) > 1e-3
+    joints["lower"][is_hidden], joints["upper"][is_hidden] = -np.inf, np.inf
+    return joints
 
 
 @inner_kernel

@@ -30,9 +30,9 @@ class Thing(NamedTuple):
 THINGS = {
     "ball": Thing(Shape.mjGEOM_SPHERE, (0.038, 0, 0), 0.1, 1500, (0.95, 0.55, 0.15)),
     "can": Thing(Shape.mjGEOM_CYLINDER, (0.033, 0.058, 0), 0.35, 20_000, (0.85, 0.2, 0.2)),
-    "box": Thing(Shape.mjGEOM_BOX, (0.022, 0.026, 0.06), 0.15, 8000, (0.72, 0.55, 0.35)),
-    "sponge": Thing(Shape.mjGEOM_BOX, (0.02, 0.03, 0.055), 0.03, 500, (0.95, 0.85, 0.25)),
-    "bottle": Thing(Shape.mjGEOM_CYLINDER, (0.027, 0.065, 0), 0.25, 2500, (0.35, 0.65, 0.95), neck=0.03),
+    "box": Thing(Shape.mjGEOM_BOX, (0.026, 0.029, 0.06), 0.15, 8000, (0.72, 0.55, 0.35)),
+    "sponge": Thing(Shape.mjGEOM_BOX, (0.023, 0.028, 0.055), 0.03, 700, (0.95, 0.85, 0.25)),
+    "bottle": Thing(Shape.mjGEOM_CYLINDER, (0.029, 0.065, 0), 0.25, 2500, (0.35, 0.65, 0.95), neck=0.03),
 }
 MOST_FORCE, LONGEST_PUSH = 50.0, 60.0  # N and s
 
@@ -42,7 +42,7 @@ _MISPLACED, _TURNED = np.array([0.0, 0.003, 0.003]), 0.05  # the most, in m and 
 _STEADYING = 40.0  # rad/s, of the critically damped spring that stands for the person's hand
 _GRIPPED, _LETTING_GO = 0.5, 0.5  # N on a fingertip, and the s for which that must last
 _LOST = 0.3  # m from the palm
-_IMPEDANCE, _MOBILITY, _RELAXATION = 0.9, 20.0, 0.02  # of a contact: MuJoCo's d, a fingertip's 1/kg, and s
+_IMPEDANCE, _MOBILITY = 0.97, 20.0  # of a contact: MuJoCo's d, and a fingertip's 1/kg
 
 
 class Grasp(Scene):
@@ -170,7 +170,7 @@ def _touch(thing: Thing) -> dict[str, object]:
         "type": Shape.mjGEOM_CAPSULE if thing.shape == Shape.mjGEOM_CYLINDER else thing.shape,
         "size": thing.size,
         "contype": 0,
-        "solref": [-spring, -min(_RELAXATION * spring, 2 * math.sqrt(spring))],
+        "solref": [-spring, -2 * math.sqrt(spring)],
         "solimp": [_IMPEDANCE, _IMPEDANCE, 0.001, 0.5, 2],
     }
 
