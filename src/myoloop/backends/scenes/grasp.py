@@ -41,7 +41,9 @@ _ACROSS = np.array([1.0, 1.0, 0.0, 0.0]) / math.sqrt(2)  # turns an object's z a
 _MISPLACED, _TURNED = np.array([0.0, 0.003, 0.003]), 0.05  # the most, in m and rad
 _STEADYING = 40.0  # rad/s, of the critically damped spring that stands for the person's hand
 _GRIPPED, _LETTING_GO = 0.5, 0.5  # N on a fingertip, and the s for which that must last
+_IN_THE_WAY = 0.002  # m by which a link may overlap an object that is handed over
 _LOST = 0.3  # m from the palm
+_FRICTION = 0.6
 _IMPEDANCE, _MOBILITY = 0.97, 20.0  # of a contact: MuJoCo's d, and a fingertip's 1/kg
 
 
@@ -81,15 +83,14 @@ class Grasp(Scene):
         self._velocity, self._load = data.qvel[dofs], data.qfrc_applied[dofs]
         self._palm, self._body = data.body("palm"), model.body("object")
         self._thumb = data.sensor("thumb").data
-        self._fingers = [data.sensor(name).data for name in simulator.robot.contact_names if name not in ("thumb", "palm")]
+        fingers = [name for name in simulator.robot.contact_names if name not in ("thumb", "palm")]
+        self._fingers = [data.sensor(name).data for name in fingers]
         self._put(None)
 
     def act(self, words: str) -> None:
         match words.split():
             case ["give", name]:
-                if name not in THINGS:
-                    raise Refused(unknown("object", name[:100], THINGS))
-                self._put(name)
+                self._give(name)
             case ["take"]:
                 self._put(None)
             case ["push", *numbers] if len(numbers) == 4:
@@ -117,19 +118,29 @@ class Grasp(Scene):
                     self.model.geom_rgba[geom, 3] = index == state[-1]
         return super().surfaces(state)
 
+    def _give(self, name: str) -> None:
+        if name not in THINGS:
+            raise Refused(unknown("object", name[:100], THINGS))
+        if self.held:
+            raise Refused(f"the hand has the {self.held}: say `take` first")
+        thing = THINGS[name]
+        self._place = _SEAT + np.array([thing.size[0], 0, 0]) + _MISPLACED * self.random.uniform(-1, 1, 3)
+        self._turn = _ACROSS.copy()
+        mujoco.mju_quatIntegrate(self._turn, np.array([1.0, 0, 0]), self.random.uniform(-_TURNED, _TURNED))
+        self._body.mass[:], self._body.inertia[:] = thing.mass, _inertia(thing)
+        self._put(name)
+        trial = mujoco.MjData(self.model)
+        trial.qpos[:] = self.data.qpos
+        mujoco.mj_fwdPosition(self.model, trial)
+        if (trial.contact.dist < -_IN_THE_WAY).any():
+            self._put(None)
+            raise Refused(f"the fingers are in the way of the {name}: open the hand first")
+
     def _put(self, name: str | None) -> None:
-        model = self.model
-        if name:
-            if self.held:
-                raise Refused(f"the hand has the {self.held}: say `take` first")
-            thing = THINGS[name]
-            self._place = _SEAT + [thing.size[0], 0, 0] + _MISPLACED * self.random.uniform(-1, 1, 3)
-            self._turn = _ACROSS.copy()
-            mujoco.mju_quatIntegrate(self._turn, np.array([1.0, 0, 0]), self.random.uniform(-_TURNED, _TURNED))
-            self._body.mass[:], self._body.inertia[:] = thing.mass, _inertia(thing)
+        """Hold out that object, or else a body that nothing touches."""
         for other in THINGS:
-            model.geom(other).conaffinity[:] = other == name
-        mujoco.mj_setConst(model, mujoco.MjData(model))
+            self.model.geom(other).conaffinity[:] = other == name
+        mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
         self.held, self._support, self._push_time = name, 1.0, 0.0
         self._pose[:], self._velocity[:] = self._goal(), 0.0
 
@@ -171,6 +182,7 @@ def _touch(thing: Thing) -> dict[str, object]:
         "size": thing.size,
         "contype": 0,
         "solref": [-spring, -2 * math.sqrt(spring)],
+        "friction": [_FRICTION, 0, 0],
         "solimp": [_IMPEDANCE, _IMPEDANCE, 0.001, 0.5, 2],
     }
 
