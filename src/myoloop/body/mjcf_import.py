@@ -151,7 +151,9 @@ def _servo(model: mujoco.MjModel, index: int) -> Joint:
 def _strip(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[str]:
     """Remove what the controller replaces, and say what else it will not know of."""
     unread = np.count_nonzero(model.sensor_type != mujoco.mjtSensor.mjSENS_TOUCH)
-    notes = [f"{count} {what} are left out" for what, count in (("sensors", unread), ("keyframes", model.nkey)) if count]
+    notes = [
+        f"{count} {what} are left out" for what, count in (("sensors", unread), ("keyframes", model.nkey)) if count
+    ]
     # Switched off and not deleted, since each deletion takes as long as the whole model is large.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION | mujoco.mjtDisableBit.mjDSBL_SENSOR
     for key in spec.keys:
