@@ -1,10 +1,11 @@
 """A setting is declared once. File validation, ROS parameters, kernels and the manual all read that declaration."""
 
-from typing import Any, Literal, get_args, get_origin
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from myoloop.errors import unknown
+from myoloop.errors import InputError, unknown
 from myoloop.jit import Records, records
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
@@ -25,6 +26,9 @@ class Settings(BaseModel):
                 raise ValueError(unknown("key", key, cls.model_fields))
         # A key with nothing under it is what remains when its entries are commented out.
         return {key: value for key, value in given.items() if value is not None}
+
+
+Group = TypeVar("Group", bound=Settings)
 
 
 def setting(default: Any, unit: str, description: str, low: float | None = None, high: float | None = None) -> Any:
@@ -53,6 +57,15 @@ def as_record(group: Settings) -> Records:
     row = records(1, **{name: type(value) for name, value in values.items()})
     row[0] = tuple(values.values())
     return row
+
+
+def validated(group: type[Group], given: Mapping[str, Any]) -> Group:
+    """Raise `InputError` unless the settings can be used."""
+    try:
+        return group.model_validate(dict(given))
+    except ValidationError as error:
+        where, cause = first_problem(error)
+        raise InputError(": ".join([*map(str, where), cause])) from None
 
 
 def first_problem(error: ValidationError) -> tuple[tuple[str | int, ...], str]:

@@ -7,14 +7,13 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 import scipy  # its `stats` is slow to load, and loads on first use
-from pydantic import ValidationError
 
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.control.inputs import JointTrajectory
 from myoloop.errors import InputError, MyoloopError, Refused, unknown
 from myoloop.jit import Bools, Floats
 from myoloop.learning.room import Room
-from myoloop.settings import Settings, first_problem, setting
+from myoloop.settings import Settings, setting, validated
 
 SOURCE = "babbling"
 _Group = TypeVar("_Group", bound=Settings)
@@ -41,11 +40,7 @@ def checked_settings(group: type[_Group], given: Mapping[str, float], seed: int)
     """Raise `InputError` unless both the settings and the seed can be used."""
     if seed < 0:
         raise InputError(f"the seed must not be negative, not {seed}")
-    try:
-        return group(**given)
-    except ValidationError as error:
-        where, cause = first_problem(error)
-        raise InputError(": ".join([*map(str, where), cause])) from None
+    return validated(group, given)
 
 
 class BabblingStopped(MyoloopError):

@@ -9,6 +9,7 @@ from myoloop.extras import needs
 from myoloop.schema.schema import Schema
 from myoloop.schema.storage import read_schema
 
+DYNAMIC = "dynamic"  # a kind of file, which `load_dynamic` opens
 # Imported when asked for, since the networks need torch.
 KINDS = {
     "body": "body_schema:BodySchema",
@@ -29,6 +30,8 @@ def schema_kind(name: str) -> type[Schema]:
 def load_schema(path: str | PathLike[str], robot: Robot) -> Schema:
     """Open a saved schema. Muscles that the robot has gained since then start from their geometry."""
     stored = read_schema(path, robot)
+    if stored.kind == DYNAMIC:
+        raise InputError(f"{path}: it is a dynamic body schema, for `myoloop planner`; a static one is needed here")
     try:
         return schema_kind(stored.kind).from_arrays(robot, stored.arrays, stored.muscles)
     except InputError as error:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class Verdict(NamedTuple):
     is_better: bool
     candidate_misfit: float
     incumbent_misfit: float
+
+    @classmethod
+    def between(cls, candidate: float, incumbent: float) -> Self:
+        return cls(bool(candidate < (1 - _LEAST_GAIN) * incumbent), candidate, incumbent)
 
 
 class Learner(Generic[Kind]):
@@ -61,7 +65,7 @@ class Learner(Generic[Kind]):
             warnings.warn(f"a fit failed, so the learner's samples are dropped: {error}", RuntimeWarning, stacklevel=2)
             self.memory = None
             return None
-        self._candidate, verdict = candidate, Verdict(bool(ours < (1 - _LEAST_GAIN) * theirs), ours, theirs)
+        self._candidate, verdict = candidate, Verdict.between(ours, theirs)
         if verdict.is_better:
             self.schema = candidate
         # What the old samples say of other postures still holds, from the new zero.

@@ -1,0 +1,1 @@
+"""Running a robot period by period, for a dynamic schema."""

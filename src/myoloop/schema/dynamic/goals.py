@@ -1,0 +1,95 @@
+"""What a planner is to achieve."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from myoloop.errors import InputError
+from myoloop.jit import Floats, Ints
+from myoloop.schema.dynamic.schema import DynamicSchema
+from myoloop.schema.dynamic.trace import columns
+
+MAX_WAYPOINTS = 10_000
+
+
+class Forecast(NamedTuple):
+    """What a plan is expected to bring about, at the end of each of its H periods.
+
+    Attributes:
+        times: (H,) on the robot's clock, in s.
+        values: (H, D + U) the readings and then the commands, in their own units.
+        names: (D + U,) of those.
+    """
+
+    times: Floats
+    values: Floats
+    names: Sequence[str]
+
+    def columns(self, name: str) -> Ints:
+        """Where a channel or an entry is among the `values`."""
+        return columns(name, self.names)
+
+
+Cost = Callable[[Forecast], tuple[float, Floats]]  # returns a number, and its gradient in the forecast's `values`
+
+
+class Goal:
+    """The mean over the horizon of Σ weight·((value − target)/spread)². A spread is the σ of the channel in training.
+
+    `targets` are by channel, entry or command. Each is one value for all its K entries, or (K,). With (W,) rising
+    `times` on the robot's clock, each is (W,) or (W, K): it is joined by straight lines, and held beyond its ends.
+    `weights` are by the same names, and 1 by default. A target of NaN asks nothing.
+    """
+
+    def __init__(
+        self,
+        schema: DynamicSchema,
+        targets: Mapping[str, ArrayLike],
+        times: ArrayLike | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> None:
+        names, self._times = (
+            [*schema.entries, *schema.channels.commands],
+            np.array(0.0 if times is None else times, float, ndmin=1),
+        )
+        if not (
+            self._times.ndim == 1
+            and 0 < len(self._times) <= MAX_WAYPOINTS
+            and np.isfinite(self._times).all()
+            and (np.diff(self._times) > 0).all()
+        ):
+            raise InputError(f"a goal's times must be 1 to {MAX_WAYPOINTS:,} finite numbers that rise")
+        if not targets:
+            raise InputError("a goal needs a target")
+        spreads, weights = np.concatenate([schema.reading_scales.spread, schema.command_scales.spread]), weights or {}
+        self._targets, self._weights = np.full((len(self._times), len(names)), np.nan), np.zeros(len(names))
+        for name, given in targets.items():
+            where, values = columns(name, names), np.array(given, float)
+            values = values[:, None] if times is not None and values.ndim == 1 else values
+            if (
+                values.shape not in [(), (rows := (len(self._times), len(where)))[1:], rows, (rows[0], 1)]
+                or np.isinf(values).any()
+            ):
+                raise InputError(f"{name}: a target must be finite, and fit {rows[1]} entries at {rows[0]} times")
+            if not 0 <= (weight := weights.get(name, 1.0)) <= 1e9:
+                raise InputError(f"{name}: a weight must lie from 0 to 1e9, not {weight}")
+            typical = np.mean(spreads[columns(names[where[0]].partition("/")[0], names)] ** 2)
+            self._targets[:, where], self._weights[where] = values, weight / typical
+        if odd := weights.keys() - targets.keys():
+            raise InputError(f"{min(odd)} has a weight, but no target")
+        self._asked, self._aims = np.zeros(0), self._targets
+
+    def __call__(self, forecast: Forecast) -> tuple[float, Floats]:
+        if forecast.times is not self._asked:  # one plan asks many times
+            self._asked, self._aims = forecast.times, self.at(forecast.times)
+        errors = np.where(np.isnan(self._aims), 0.0, forecast.values - self._aims)
+        weighted = self._weights * errors / len(errors)
+        return float(np.vdot(weighted, errors)), 2 * weighted
+
+    def at(self, times: Floats) -> Floats:
+        """(H, D + U) the targets then."""
+        places = np.interp(times, self._times, np.arange(len(self._times))).round(6)
+        before, after = self._targets[np.floor(places).astype(int)], self._targets[np.ceil(places).astype(int)]
+        return before + (places % 1)[:, None] * (after - before)
