@@ -71,8 +71,9 @@ class Unrolled:
     def backward(self, slopes: ArrayLike) -> Singles:
         """Return a loss's gradient in the inputs, from its gradient in the last run's result."""
         by_input, given = np.empty_like(self._inputs), np.ascontiguousarray(slopes, np.float32)
-        arrays = self._readings, self.predictions, self.states, self._outs[0], self._outs[1], given, *self._slopes
-        _backward(*self.weights, *arrays, by_input)
+        run = self._readings, self.predictions, self.states, self._outs[0], self._outs[1]
+        by_first, by_second, by_last = self._slopes
+        _backward(*self.weights, *run, given, by_first, by_second, by_last, by_input)
         return by_input
 
     def layer_gradients(self) -> list[Singles]:
