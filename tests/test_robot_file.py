@@ -22,7 +22,7 @@ MUSCLES = "muscles:\n  raise: {pulleys: {swing: -0.04}}\n"
         (MUSCLES + "joints: {Swing: {home: 1}}", "unknown joint 'Swing'; did you mean 'swing'"),
         (MUSCLES + "end_effector: {link: hand}", "end_effector.link: unknown link 'hand'"),
         (MUSCLES + "format: 2\nnew_key: 1", "format 2 needs a newer myoloop"),
-        (MUSCLES + "mirror: {lft_: right_}", "mirror.lft_: no joint, wrap or muscle"),
+        (MUSCLES + "mirror: {lft_: right_}", "mirror.lft_: no joint, wrap, muscle or contact"),
         (MUSCLES + "floating_base: true", "no free or floating joint"),
         (MUSCLES + "winch: {max_tension: 90}\nhill: {peak_force: 90}", "hill: no muscle uses it"),
         ("muscles: {m: {pulleys: {swing: 0.04}, hill: }}", "muscles.m.hill.peak_force: is required"),
