@@ -14,15 +14,18 @@ _WARM_UP = 20  # steps
 
 
 class Soap:
-    """Changes one matrix in place, over so many `steps`, at a `rate` that falls to zero."""
+    """Changes one matrix in place, over so many `steps`, at a `rate` that falls to zero.
 
-    def __init__(self, layer: Singles, steps: int, rate: float) -> None:
+    Each step also shrinks it by `decay` times the rate, and moves each weight towards zero by `thinning` times that.
+    """
+
+    def __init__(self, layer: Singles, steps: int, rate: float, decay: float = 0.0, thinning: float = 0.0) -> None:
+        self._decay, self._thinning = decay, thinning
         self._layer, self._steps, self._rate, self._done = layer, steps, rate, 0
         self._mean, self._square = np.zeros_like(layer), np.zeros_like(layer)
         self._left, self._right = (np.zeros((size, size), np.float32) for size in layer.shape)
 
-    def step(self, gradient: Singles, decay: float = 0.0) -> None:
-        """`decay` shrinks the matrix by that many times the rate."""
+    def step(self, gradient: Singles) -> None:
         step, self._done = self._done, self._done + 1
         self._left = _MEMORY * self._left + gradient @ gradient.T
         self._right = _MEMORY * self._right + gradient.T @ gradient
@@ -34,8 +37,9 @@ class Soap:
         scaled = np.clip(rows.T @ self._mean @ columns / (np.sqrt(self._square) + 1e-9), -10, 10)
         unbiased = (1 - _MEMORY**self._done) ** 0.5 / (1 - _MOMENTUM**self._done)
         rate = self._rate * min(self._done / _WARM_UP, 1 - step / self._steps)
-        self._layer *= 1 - rate * decay
+        self._layer *= 1 - rate * self._decay
         self._layer -= rate * unbiased * (rows @ scaled @ columns.T)
+        self._layer -= np.clip(self._layer, -rate * self._thinning, rate * self._thinning)
 
 
 def _eigenvectors(covariance: Singles) -> Singles:

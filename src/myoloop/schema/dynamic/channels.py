@@ -57,6 +57,7 @@ class Network(Settings):
     memory: int = setting(20, "periods", "How far back it looks", 1, 200)
     horizon: int = setting(20, "periods", "How far ahead it is trained to see", 1, 200)
     steps: int = setting(1000, "", "Of training", 1, 100_000)
+    restraint: float = setting(1.0, "", "On its weights. More suits scarce or noisy data, less fits finer detail", 0, 5)
 
 
 class Channels(Settings):

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from myoloop.errors import InputError
 from myoloop.jit import Floats, Ints
 from myoloop.schema.dynamic.schema import DynamicSchema
-from myoloop.schema.dynamic.trace import columns
+from myoloop.schema.dynamic.trace import channel_of, columns
 
 MAX_WAYPOINTS = 10_000
+_MOST_WEIGHT = 1e9
 
 
 class Forecast(NamedTuple):
@@ -41,6 +42,9 @@ class Goal:
     `targets` are by channel, entry or command. Each is one value for all its K entries, or (K,). With (W,) rising
     `times` on the robot's clock, each is (W,) or (W, K): it is joined by straight lines, and held beyond its ends.
     `weights` are by the same names, and 1 by default. A target of NaN asks nothing.
+
+    Attributes:
+        is_dictated: (U,) the commands of infinite weight. They follow their targets, and the others are planned.
     """
 
     def __init__(
@@ -50,35 +54,30 @@ class Goal:
         times: ArrayLike | None = None,
         weights: Mapping[str, float] | None = None,
     ) -> None:
-        names, self._times = (
-            [*schema.entries, *schema.channels.commands],
-            np.array(0.0 if times is None else times, float, ndmin=1),
-        )
-        if not (
-            self._times.ndim == 1
-            and 0 < len(self._times) <= MAX_WAYPOINTS
-            and np.isfinite(self._times).all()
-            and (np.diff(self._times) > 0).all()
-        ):
-            raise InputError(f"a goal's times must be 1 to {MAX_WAYPOINTS:,} finite numbers that rise")
+        names, count, weights = [*schema.entries, *schema.channels.commands], len(schema.entries), weights or {}
+        spreads = np.concatenate([schema.reading_scales.spread, schema.command_scales.spread])
         if not targets:
             raise InputError("a goal needs a target")
-        spreads, weights = np.concatenate([schema.reading_scales.spread, schema.command_scales.spread]), weights or {}
-        self._targets, self._weights = np.full((len(self._times), len(names)), np.nan), np.zeros(len(names))
-        for name, given in targets.items():
-            where, values = columns(name, names), np.array(given, float)
-            values = values[:, None] if times is not None and values.ndim == 1 else values
-            if (
-                values.shape not in [(), (rows := (len(self._times), len(where)))[1:], rows, (rows[0], 1)]
-                or np.isinf(values).any()
-            ):
-                raise InputError(f"{name}: a target must be finite, and fit {rows[1]} entries at {rows[0]} times")
-            if not 0 <= (weight := weights.get(name, 1.0)) <= 1e9:
-                raise InputError(f"{name}: a weight must lie from 0 to 1e9, not {weight}")
-            typical = np.mean(spreads[columns(names[where[0]].partition("/")[0], names)] ** 2)
-            self._targets[:, where], self._weights[where] = values, weight / typical
         if odd := weights.keys() - targets.keys():
             raise InputError(f"{min(odd)} has a weight, but no target")
+        self._times = np.zeros(1) if times is None else _checked_times(times)
+        self._targets, self._weights = np.full((len(self._times), len(names)), np.nan), np.zeros(len(names))
+        for name, given in targets.items():
+            where, values, weight = columns(name, names), np.array(given, float), weights.get(name, 1.0)
+            values = values[:, None] if times is not None and values.ndim == 1 else values
+            shape = len(self._times), len(where)
+            if values.shape not in [(), shape[1:], shape, (shape[0], 1)] or np.isinf(values).any():
+                raise InputError(f"{name}: a target must be finite, and fit {shape[1]} entries at {shape[0]} times")
+            if not (
+                0 <= weight <= _MOST_WEIGHT or (weight == np.inf and where[0] >= count and np.isfinite(values).all())
+            ):
+                raise InputError(
+                    f"{name}: a weight is 0 to {_MOST_WEIGHT:g}, or infinite for a command that has every target; not {weight}"
+                )
+            variance = np.mean(spreads[columns(channel_of(names[where[0]]), names)] ** 2)
+            self._targets[:, where], self._weights[where] = values, weight / variance
+        self.is_dictated = np.isinf(self._weights[count:])
+        self._weights[count:][self.is_dictated] = 0.0
         self._asked, self._aims = np.zeros(0), self._targets
 
     def __call__(self, forecast: Forecast) -> tuple[float, Floats]:
@@ -93,3 +92,12 @@ class Goal:
         places = np.interp(times, self._times, np.arange(len(self._times))).round(6)
         before, after = self._targets[np.floor(places).astype(int)], self._targets[np.ceil(places).astype(int)]
         return before + (places % 1)[:, None] * (after - before)
+
+
+def _checked_times(given: ArrayLike) -> Floats:
+    times = np.array(given, float)
+    if not (times.ndim == 1 and 0 < len(times) <= MAX_WAYPOINTS and np.isfinite(times).all()) or any(
+        np.diff(times) <= 0
+    ):
+        raise InputError(f"a goal's times must be 1 to {MAX_WAYPOINTS:,} finite numbers that rise")
+    return times

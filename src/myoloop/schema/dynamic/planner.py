@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, minimize
 
 from myoloop.errors import InputError, MyoloopError
-from myoloop.jit import Floats
+from myoloop.jit import Bools, Floats
 from myoloop.schema.dynamic.follower import Follower
-from myoloop.schema.dynamic.goals import Cost, Forecast
+from myoloop.schema.dynamic.goals import Cost, Forecast, Goal
 from myoloop.schema.dynamic.recurrence import Unrolled
 from myoloop.schema.dynamic.schema import checked_rows
 from myoloop.settings import Settings, setting, validated
@@ -55,7 +55,7 @@ class Planner:
         first = self._strides if guess is None else problem.strides(guess)
         self.forget()
         options = {"maxiter": self.settings.iterations, "maxfun": 2 * self.settings.iterations, "ftol": 1e-6}
-        bounds = Bounds(-problem.fastest.ravel(), problem.fastest.ravel())
+        bounds = Bounds(problem.least.ravel(), problem.most.ravel())
         start = np.clip(first.ravel(), bounds.lb, bounds.ub)
         found = minimize(problem, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
         strides = found.x.reshape(first.shape)
@@ -69,7 +69,7 @@ class Problem:
 
     Attributes:
         lowest, highest: (U,) of a command. One that stands outside what was trained on may stay, but go no further.
-        fastest: (H, U) change, in strides.
+        least, most: (H, U) change, in strides. For a command that is dictated they are equal.
     """
 
     def __init__(self, follower: Follower, now: float, cost: Cost, horizon: int, effort: float) -> None:
@@ -79,7 +79,8 @@ class Problem:
             np.minimum(self._scales.lowest, self._last),
             np.maximum(self._scales.highest, self._last),
         )
-        self.fastest = np.tile(self._scales.fastest / self._scales.stride, (horizon, 1))
+        self.most = np.tile(self._scales.fastest / self._scales.stride, (horizon, 1))
+        self.least = -self.most
         self._times, self._names = (
             now + schema.channels.period * np.arange(1, horizon + 1),
             [*schema.entries, *schema.channels.commands],
@@ -88,13 +89,15 @@ class Problem:
         self._shown = np.full((horizon, 1, len(schema.entries)), np.nan, np.float32)
         self._shown[0] = follower.begin(self._unrolled)
         self._inputs = schema.inputs(np.tile(self._last, (horizon + 1, 1, 1)), self._shown, follower.bias)
+        if isinstance(cost, Goal) and cost.is_dictated.any():
+            self._dictate(cost.at(self._times)[:, -len(self._last) :], cost.is_dictated)
 
     def commands(self, strides: Floats) -> Floats:
         return self._last + np.cumsum(strides, axis=0) * self._scales.stride
 
     def strides(self, commands: ArrayLike) -> Floats:
-        if (rows := checked_rows("a guess", commands, len(self._last))).shape != self.fastest.shape:
-            raise InputError(f"a guess must have a command for each of {len(self.fastest)} periods, not {len(rows)}")
+        if (rows := checked_rows("a guess", commands, len(self._last))).shape != self.most.shape:
+            raise InputError(f"a guess must have a command for each of {len(self.most)} periods, not {len(rows)}")
         return np.diff(rows, axis=0, prepend=self._last[None]) / self._scales.stride
 
     def forecast(self, commands: Floats) -> Forecast:
@@ -106,7 +109,7 @@ class Problem:
         return Forecast(self._times, np.concatenate([readings, commands], axis=1), self._names)
 
     def __call__(self, flat: Floats) -> tuple[float, Floats]:
-        strides, scales, count = flat.reshape(self.fastest.shape), self._scales, len(self._last)
+        strides, scales, count = flat.reshape(self.most.shape), self._scales, len(self._last)
         forecast = self.forecast(commands := self.commands(strides))
         value, slopes = self._cost(forecast)
         if np.shape(slopes) != forecast.values.shape:
@@ -119,3 +122,10 @@ class Problem:
         if not np.isfinite(value + gradient.sum()):
             raise PlanFailed("the cost or its gradient is not finite")
         return float(value), gradient.ravel() + 2 * self._effort * flat
+
+    def _dictate(self, targets: Floats, is_dictated: Bools) -> None:
+        command, stride = self._last, self._scales.stride
+        for period, target in enumerate(np.clip(targets, self.lowest, self.highest)):
+            change = np.clip((target - command) / stride, self.least[period], self.most[period])
+            self.least[period, is_dictated] = self.most[period, is_dictated] = change[is_dictated]
+            command = command + change * stride

@@ -20,10 +20,10 @@ from myoloop.schema.soap import Singles, Soap
 
 FEWEST_PERIODS = 50
 _BATCH = 32
-_RATE, _FINER = 0.01, 0.3  # the second is its share when training goes on
-_DECAY = 0.1
-_KNEE = 0.3  # spreads, beyond which an error counts as its size and not its square
-_BLIND, _PARTIAL, _NAMELESS = 0.1, 0.15, 0.1  # shares of the windows: commands alone, some channels lost, no bias
+_RATE, _FINER = 0.03, 0.3  # the second is its share when training goes on
+_DECAY, _THINNING = 0.4, 0.06  # a muscle's friction is its own, so most weights should be zero
+_KNEE = 0.1  # spreads, beyond which an error counts as its size and not its square
+_BLIND, _PARTIAL, _NAMELESS = 0.05, 0.1, 0.05  # shares of the windows: commands alone, some channels lost, no bias
 _BIAS_SIZE = 0.5  # of each label's at the start
 
 
@@ -87,7 +87,9 @@ def _trained(
     schema = replace(start, layers=[layer.copy() for layer in start.layers])
     labels, biases = list(schema.biases), np.array(list(schema.biases.values()), np.float32)
     lessons = _Lessons(schema, stretches, np.array([labels.index(part.label) for part in stretches]), random)
-    optimisers, usual = [Soap(matrix, steps, rate) for matrix in (*schema.layers, biases)], np.inf
+    restraint, usual = schema.channels.network.restraint, np.inf
+    optimisers = [Soap(layer, steps, rate, restraint * _DECAY, restraint * _THINNING) for layer in schema.layers]
+    optimisers.append(Soap(biases, steps, rate))
     with threadpool_limits(1):  # the other cores are the robot's
         for step in range(steps):
             gradients = lessons.gradients(biases)
@@ -96,8 +98,8 @@ def _trained(
                 continue
             allowed = min(size, 2 * usual)  # a run that blew up must not undo the rest
             usual = allowed if np.isinf(usual) else usual + 0.05 * (allowed - usual)
-            for optimiser, gradient, decay in zip(optimisers, gradients, (_DECAY, _DECAY, _DECAY, 0.0), strict=True):
-                optimiser.step(gradient * np.float32(allowed / size), decay)
+            for optimiser, gradient in zip(optimisers, gradients, strict=True):
+                optimiser.step(gradient * np.float32(allowed / size))
             if progress:
                 progress(step / steps)
     return replace(schema, biases=dict(zip(labels, biases.astype(float), strict=True)), noise=lessons.noise(biases))
