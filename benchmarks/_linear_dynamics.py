@@ -45,7 +45,7 @@ def _rows(trace, labels, scales, history, first, horizon):
 
 
 def _errors(train, test, steps, ridges, scales):
-    """By ridge and by whether all objects share one model. If not, each corrects the shared one by a model of its own."""
+    """By ridge and by whether all objects share one model. If not, each has a correction to it."""
     (features, changes, labels), (asked, truth, asked_labels) = train, test
     errors = {key: np.zeros((len(steps), *truth[:, 0].shape)) for key in itertools.product(ridges, (True, False))}
     for index, step in enumerate(steps):

@@ -50,7 +50,10 @@
         <joint name="wrist_flexion" class="wrist" axis="0 1 0" range="-0.85 0.85"/>
         <joint name="wrist_deviation" class="wrist" axis="-1 0 0" range="-0.6 0.6"/>
         <geom class="trim" type="sphere" size="0.017"/>
-        <geom type="box" size="0.011 0.042 0.038" pos="0 0 0.05"/>
+        <!-- Two ridges do the touching, since MuJoCo's contacts between two boxes flicker. -->
+        <geom type="box" size="0.011 0.042 0.038" pos="0 0 0.05" contype="0"/>
+        <geom size="0.011" fromto="0 0.015 0.023 0 0.015 0.08" density="0" group="3"/>
+        <geom size="0.011" fromto="0 -0.015 0.023 0 -0.015 0.08" density="0" group="3"/>
 
         <body name="index_proximal" pos="0 0.033 0.093" euler="-0.05 0 0">
           <joint name="index_base" class="base"/>

@@ -22,6 +22,9 @@ Serialised = tuple[str, int, bytes]  # a topic, when it was recorded in ns, and 
 CUT_SHORT = "it was cut short, as by a kill or a full disk, and is read up to there"
 
 
+_ASIDES = ("/commanded/", "/ground_truth/")  # folders whose topics have the names of the states
+
+
 class BagError(InputError):
     """One that names the bag already."""
 
@@ -53,6 +56,7 @@ class StoredBag:
     def prefix_of(self, topic: str, namespace: str | None = None) -> str | None:
         """Return what comes before `topic`, such as `/left/`, or None. `namespace` chooses among several robots."""
         found = sorted(name.removesuffix(topic) for name in self.topics if f"/{name}".endswith(f"/{topic}"))
+        found = [prefix for prefix in found if not f"/{prefix}".endswith(_ASIDES)]
         known = [f"/{prefix.strip('/')}" for prefix in found]
         if found and namespace is not None:
             if (wanted := f"/{namespace.strip('/')}") not in known:

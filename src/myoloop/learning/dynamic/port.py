@@ -17,7 +17,7 @@ from myoloop.learning.collecting import WatchedLoop
 from myoloop.loop import Loop
 from myoloop.schema.dynamic.channels import MAX_ENTRIES, Address, Channels
 from myoloop.schema.dynamic.schema import checked_rows
-from myoloop.schema.dynamic.trace import Trace
+from myoloop.schema.dynamic.trace import Trace, columns
 
 SOURCE = "planner"
 _MOST_PERIODS = 100_000  # that are kept until they are taken
@@ -67,6 +67,10 @@ class Port(ABC):
             LengthRamp(list(channels.muscles), values[:count], SOURCE, stiffness, None, channels.period, self.time)
         )
         return self.wait()
+
+    def read(self, name: str) -> Floats:
+        """The part of `reading` that is of one channel or entry."""
+        return self.reading[columns(name, self.entries)]
 
     def take(self, label: str = "") -> Trace:
         """Return the periods since the last call, from the last one before them."""

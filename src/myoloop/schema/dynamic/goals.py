@@ -72,7 +72,7 @@ class Goal:
                 0 <= weight <= _MOST_WEIGHT or (weight == np.inf and where[0] >= count and np.isfinite(values).all())
             ):
                 raise InputError(
-                    f"{name}: a weight is 0 to {_MOST_WEIGHT:g}, or infinite for a command that has every target; not {weight}"
+                    f"{name}: a weight is 0 to {_MOST_WEIGHT:g}, or inf for a command with no NaN; not {weight}"
                 )
             variance = np.mean(spreads[columns(channel_of(names[where[0]]), names)] ** 2)
             self._targets[:, where], self._weights[where] = values, weight / variance

@@ -1,0 +1,61 @@
+"""Opening `hand`, grasping with it and practising, from its sensors alone. `order` tells the scene what to do."""
+
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+import myoloop
+from myoloop.backends.scenes.grasp import THINGS
+from myoloop.learning.dynamic.babbling import babble_lengths
+from myoloop.schema.dynamic import Goal, load_channels
+
+HAND = myoloop.load_robot("hand")
+CHANNELS = load_channels(Path(__file__).with_name("channels") / "hand.yaml", HAND)
+WRIST, FINGERS = slice(0, 3), slice(3, 8)  # of the muscles
+ARMS = HAND.muscle_jacobian(HAND.home)[:, :2]  # m, about the wrist's two axes
+GRIP = np.array([50.0, 28.0, 28.0, 28.0, 28.0])  # N in each flexor: the thumb opposes four fingers
+WRIST_TENSION = 15.0  # N in its flexor
+OPENING, CLOSING, SETTLING = 15, 30, 5  # periods
+ROUND = 20.0  # s of practice with one grasp
+
+
+def straight(pulls):
+    """The commands that, by the robot file, keep the wrist straight while the fingers' flexors pull so many N."""
+    extensors = np.linalg.solve(ARMS[1:3].T, -WRIST_TENSION * ARMS[0] - pulls @ ARMS[FINGERS])
+    tensions = np.array([WRIST_TENSION, *extensors, *pulls])
+    stretch = np.log1p(tensions / HAND.muscles["elastic_scale"]) / HAND.muscles["elastic_rate"]
+    return HAND.muscle_lengths(HAND.home) - stretch - (tensions - HAND.min_tension) / CHANNELS.stiffness
+
+
+def grasp(port, order, name):
+    """Open, be given an object, and close each finger until its flexor pulls `GRIP`. The port's trace starts anew."""
+    order("take")
+    start, command, aim = port.command, straight(HAND.min_tension[FINGERS]), np.zeros(2)
+    for period in range(OPENING):
+        port.step(start + min(2 * (period + 1) / OPENING, 1) * (command - start))
+    order(f"give {name}")
+    port.take()
+    for _ in range(CLOSING):
+        pulls = port.read("tension")[FINGERS]
+        command[FINGERS] -= 0.004 * (1 - pulls / GRIP)
+        aim -= 0.3 * port.read("wrist")
+        command[WRIST] = straight(pulls)[WRIST] + ARMS[WRIST] @ aim
+        port.step(command)
+    for _ in range(SETTLING):
+        port.step(command)
+
+
+def practice(port, order, seconds, seed=0):
+    """Yield a trace for each grasp, of each object in turn, with random commands once it is held."""
+    for count, name in enumerate(islice(cycle(THINGS), int(seconds / ROUND))):
+        grasp(port, order, name)
+        babble_lengths(port, ROUND - (OPENING + CLOSING + SETTLING) * CHANNELS.period, 1000 * seed + count)
+        yield port.take(name)
+
+
+def holding(schema, port, times, angles):
+    """The goal of keeping the contact forces as they are now, while the wrist's muscles go through (W, 2) angles."""
+    wrist = dict(zip(CHANNELS.commands[WRIST], (port.command[WRIST] + angles @ ARMS[WRIST].T).T, strict=True))
+    first = np.tile(port.read("contact"), (len(times), 1))
+    return Goal(schema, {"contact": first} | wrist, times, dict.fromkeys(wrist, np.inf))
