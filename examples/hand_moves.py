@@ -18,6 +18,8 @@ GRIP = np.array([50.0, 28.0, 28.0, 28.0, 28.0])  # N in each flexor: the thumb o
 WRIST_TENSION = 15.0  # N in its flexor
 OPENING, CLOSING, SETTLING = 15, 30, 5  # periods
 ROUND = 20.0  # s of practice with one grasp
+SWAY, PUSH = np.array([0.3, 0.15]), 3.0  # rad of the wrist's two joints, and N
+PLANNING = {}
 
 
 def straight(pulls):
@@ -59,3 +61,14 @@ def holding(schema, port, times, angles):
     wrist = dict(zip(CHANNELS.commands[WRIST], (port.command[WRIST] + angles @ ARMS[WRIST].T).T, strict=True))
     first = np.tile(port.read("contact"), (len(times), 1))
     return Goal(schema, {"contact": first} | wrist, times, dict.fromkeys(wrist, np.inf))
+
+
+def disturbances(seed, seconds=15.0):
+    """Return each period's time from now, the wrist's (W, 2) angles then, and the order of a push, or None."""
+    random, times = np.random.default_rng(seed), CHANNELS.period * np.arange(round(seconds / CHANNELS.period))
+    angles = SWAY * random.choice([-1, 1], 2) * np.sin(2 * np.pi * times[:, None] / random.uniform(4, 8, 2))
+    pushes = [None] * len(times)
+    for period in range(10, len(times) - 20, 35):
+        x, y, z = PUSH * (way := random.normal(size=3)) / np.linalg.norm(way)
+        pushes[period] = f"push {x:.3f} {y:.3f} {z:.3f} 2"
+    return times, angles, pushes

@@ -12,7 +12,7 @@ from myoloop.schema.dynamic.recurrence import Unrolled
 from myoloop.schema.dynamic.schema import checked_rows
 from myoloop.settings import Settings, setting, validated
 
-_STRAYING = 10.0  # the weight of a command's distance from those that were trained on, in spreads
+STRAYING = 10.0  # the weight of a command's distance from those that were trained on, in spreads
 
 
 class PlanFailed(MyoloopError):
@@ -116,9 +116,9 @@ class Problem:
             raise PlanFailed(f"the cost's gradient must have the shape {forecast.values.shape}, not {np.shape(slopes)}")
         by_input = self._unrolled.backward(slopes[:, None, :-count] * self._schema.reading_scales.spread)[:, 0]
         strayed = (commands - np.minimum(np.maximum(commands, self.lowest), self.highest)) / scales.spread
-        by_command = slopes[:, -count:] + (by_input[:, :count] + 2 * _STRAYING * strayed) / scales.spread
+        by_command = slopes[:, -count:] + (by_input[:, :count] + 2 * STRAYING * strayed) / scales.spread
         gradient = np.cumsum(by_command[::-1], axis=0)[::-1] * scales.stride + by_input[:, count : 2 * count]
-        value += self._effort * flat @ flat + _STRAYING * np.vdot(strayed, strayed)
+        value += self._effort * flat @ flat + STRAYING * np.vdot(strayed, strayed)
         if not np.isfinite(value + gradient.sum()):
             raise PlanFailed("the cost or its gradient is not finite")
         return float(value), gradient.ravel() + 2 * self._effort * flat
