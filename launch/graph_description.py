@@ -16,6 +16,8 @@ SHARED_OPTIONS = {
     "schema": "A saved body schema to work with",
     "learn": "Run a learner, which resumes from and saves to this file",
     "groups": "With `learn`, a file of the groups in which the muscles are learned",
+    "plan": "Run a planner, with this dynamic body schema",
+    "cost": "With `plan`, a cost of your own, as MODULE:NAME",
     "record": "Record into this new bag",
     "inverse_statics": "A trained inverse statics controller, which then reaches for every `target_point`",
 }

@@ -17,6 +17,7 @@ from myoloop.cli import (
     inverse_statics,
     learn,
     learner,
+    planner,
     replay,
     report,
     up,
@@ -38,6 +39,7 @@ _COMMANDS = {
     "group": group,
     "learn": learn,
     "learner": learner,
+    "planner": planner,
     "inverse-statics": inverse_statics,
     "fit-thermal": fit_thermal,
 }

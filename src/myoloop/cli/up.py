@@ -13,6 +13,10 @@ To learn the body while it works, and to use what was learned:
     myoloop up arm --learn arm.npz
     myoloop up arm --schema arm.npz
 
+To steer by a dynamic body schema, with goals on `planner/goal`:
+
+    myoloop up arm --plan wrist.npz
+
 To reach for target points with no model of the body, after `myoloop inverse-statics train`:
 
     myoloop up leg --inverse-statics leg.npz
@@ -36,6 +40,7 @@ from myoloop.body.loading import load_robot
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.cli._boards import BOARD_RATE, add_board_arguments, open_boards, require_emulation
 from myoloop.cli.learner import add_groups_argument, learning_from
+from myoloop.cli.planner import add_cost_argument, named_cost
 from myoloop.control.inputs import Adopt
 from myoloop.errors import InputError
 from myoloop.jit import Floats
@@ -44,6 +49,7 @@ from myoloop.loop import Loop
 from myoloop.pacing import DEFAULT_PRIORITY
 from myoloop.reflexes.reflex import Reflex
 from myoloop.schema.adoptable import load_adoptable
+from myoloop.schema.dynamic import load_dynamic
 
 _HIGHEST_PRIORITY = 99
 _SIMULATOR_RATE = 1000.0  # Hz
@@ -73,6 +79,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--learn", type=Path, metavar="FILE", help="run a learner, which resumes from and saves to FILE"
     )
     add_groups_argument(parser)
+    add("--plan", type=Path, metavar="FILE", help="run a planner, with this dynamic body schema")
+    add_cost_argument(parser)
     add("--inverse-statics", type=Path, metavar="FILE", help="reach for target points with this trained controller")
     add("--record", type=Path, metavar="BAG", help="record every tick into this new folder")
     add("--duration", type=float, default=math.inf, metavar="S", help="end after this long on the robot's clock")
@@ -95,6 +103,7 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that one during start-up also closes the backend
     reflexes, robot = [named_reflex(name) for name in args.reflex], load_robot(args.robot)
     named, (schema, learner) = named_backend(args), _schema_and_learner(robot, args)
+    planner = _planner(robot, args)
     statics = load_statics(args.inverse_statics, robot) if args.inverse_statics else None
     backend, reason = (named, None) if named else default_simulator(robot, args)
     for note in filter(None, [*robot.import_notes, reason]):
@@ -105,7 +114,8 @@ def run(args: argparse.Namespace) -> int:
     with open_boards(robot, args) if backend in BOARDS else open_simulator(backend, robot, args) as opened:
         loop = Loop(opened, reflexes, schema, statics)
         ros_arguments = ["--ros-args", *args.ros_args]
-        run_graph(loop, pace, args.duration, args.namespace, args.priority, ros_arguments, learner, args.record)
+        options = pace, args.duration, args.namespace, args.priority, ros_arguments, learner, args.record
+        run_graph(loop, *options, planner_arguments=planner)
     return 0
 
 
@@ -118,6 +128,18 @@ def _schema_and_learner(robot: Robot, args: argparse.Namespace) -> tuple[Adopt |
     saved, _ = learning_from(args.learn, args.groups, robot)
     groups = [f"--groups={args.groups}"] if args.groups else []
     return saved.adoption() if saved else None, [args.robot, f"--schema={args.learn}", *groups]
+
+
+def _planner(robot: Robot, args: argparse.Namespace) -> list[str]:
+    """Return the planner's arguments, once they are checked."""
+    if args.plan is None:
+        if args.cost:
+            raise InputError("--cost goes with --plan")
+        return []
+    if args.fast:
+        raise InputError("a planner cannot keep up with --fast; use --lockstep")
+    load_dynamic(args.plan, robot)
+    return [args.robot, f"--schema={args.plan}", *([f"--cost={args.cost}"] if named_cost(args.cost) else [])]
 
 
 def check_priority(args: argparse.Namespace) -> None:

@@ -81,12 +81,12 @@ class Client:
     def publish(self, topic: str, message: Any) -> None:
         self.publisher(type(message), topic).publish(message)
 
-    def call(self, kind: Any, service: str, **request: Any) -> Any:
+    def call(self, kind: Any, service: str, timeout: float = 60.0, **request: Any) -> Any:
         if service not in self._services:
             self._services[service] = self.node.create_client(kind, service)
-            self.wait_for(f"the service {service}", self._services[service].service_is_ready)
+            self.wait_for(f"the service {service}", self._services[service].service_is_ready, timeout)
         answer = self._services[service].call_async(kind.Request(**request))
-        self.wait_for(f"an answer from {service}", answer.done)
+        self.wait_for(f"an answer from {service}", answer.done, timeout)
         return answer.result()
 
     def _note(self, message: DiagnosticArray) -> None:

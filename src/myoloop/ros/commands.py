@@ -30,6 +30,7 @@ from myoloop.errors import Refused, unknown
 from myoloop.ros.messages import to_seconds
 
 JOINT_SOURCE = "joint_trajectory"  # shared with target_point, so that either kind of goal replaces the other
+RAMPS = "muscle_commands/length_ramp"
 MAX_COMMAND_AGE = 0.5  # s, on hardware
 
 
@@ -92,7 +93,7 @@ class Translator:
         return kind(message.name, message.effort, source)
 
     def ramp(self, message: trajectory_msgs.JointTrajectory) -> LengthRamp:
-        start, source = self._start(message.header), message.header.frame_id or "muscle_commands/length_ramp"
+        start, source = self._start(message.header), message.header.frame_id or RAMPS
         if len(message.points) != 1 or message.points[0].accelerations:
             raise Refused("give one point, with the lengths in `positions`, and no `accelerations`")
         (point,) = message.points
@@ -121,18 +122,7 @@ class Translator:
             raise Refused(unknown("frame", header.frame_id, [self._frame]))
 
     def _start(self, header: Header) -> float | None:
-        stamp, now = to_seconds(header.stamp), self._controller.time
-        if stamp > now + MAX_LEAD:
-            raise Refused(
-                f"its stamp is {stamp:.0f} s, but the robot's clock reads {now:.2f} s. If that is wall-clock time, "
-                "set use_sim_time on the sender, or leave the stamp zero to mean now"
-            )
-        if self._refuses_stale and stamp and stamp < now - MAX_COMMAND_AGE:
-            raise Refused(
-                f"its stamp is stale: {now - stamp:.2f} s old, where hardware allows {MAX_COMMAND_AGE:g} s. Is a bag "
-                "playing, or the sender on another clock? A zero stamp means now"
-            )
-        return stamp or None
+        return checked_start(header, self._controller.time, self._refuses_stale)
 
     def _halt(self, names: Sequence[str], source: str) -> JointTrajectory:
         """Bring the named joints to rest. With no names, all those that the source may command."""
@@ -148,6 +138,22 @@ class Translator:
         duration = 2 * reference.settings["ramp_time"]
         rest = np.clip(reference.motion[0] + reference.motion[1] * duration / 2, *robot.joint_limits.T)
         return JointTrajectory.to({robot.joint_names[joint]: rest[joint] for joint in joints}, duration, source)
+
+
+def checked_start(header: Header, now: float, refuses_stale: bool) -> float | None:
+    """The stamp, or None for now. Raise `Refused` if it is far ahead of the robot's time, or stale."""
+    stamp = to_seconds(header.stamp)
+    if stamp > now + MAX_LEAD:
+        raise Refused(
+            f"its stamp is {stamp:.0f} s, but the robot's clock reads {now:.2f} s. If that is wall-clock time, "
+            "set use_sim_time on the sender, or leave the stamp zero to mean now"
+        )
+    if refuses_stale and stamp and stamp < now - MAX_COMMAND_AGE:
+        raise Refused(
+            f"its stamp is stale: {now - stamp:.2f} s old, where hardware allows {MAX_COMMAND_AGE:g} s. Is a bag "
+            "playing, or the sender on another clock? A zero stamp means now"
+        )
+    return stamp or None
 
 
 def _column(points: Sequence[trajectory_msgs.JointTrajectoryPoint], field: str) -> list[Any] | None:

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -23,6 +24,7 @@ from myoloop.ros.hardware_interface import HardwareInterface
 from myoloop.ros.inverse_statics import InverseStaticsNode
 from myoloop.ros.lockstep import Lockstep
 from myoloop.ros.node import StageNode
+from myoloop.ros.parameters import PLANNER
 from myoloop.ros.processes import child_process
 from myoloop.ros.reflex_node import ReflexNode
 from myoloop.ros.runtime import Runtime
@@ -30,7 +32,7 @@ from myoloop.ros.state_publisher import state_publisher
 from myoloop.ros.stiffness_controller import StiffnessController
 
 NODES: tuple[type[StageNode], ...] = (HardwareInterface, Estimator, StiffnessController)
-_LEARNER_PATIENCE = 5.0  # s
+_COMPANION_PATIENCE = 5.0  # s
 NodeKind = Callable[[Runtime, Context, str], StageNode]
 
 
@@ -50,10 +52,12 @@ def run_graph(
     learner_arguments: Sequence[str] = (),
     bag: Path | None = None,
     more_nodes: Sequence[NodeKind] = (),
+    planner_arguments: Sequence[str] = (),
 ) -> None:
     """Serve a loop over ROS until a signal, a node's shutdown or `duration` on its clock. Then lower the limb.
 
-    Given `learner_arguments`, `myoloop learner` runs beside it. Given a `bag`, all of it is recorded there.
+    Given `learner_arguments`, `myoloop learner` runs beside it, and so does `myoloop planner` with its own. Given
+    a `bag`, all of it is recorded there.
     """
     is_simulated, real_time = loop.backend.is_simulated, pace is Pace.REAL_TIME
     if not (real_time or is_simulated):
@@ -73,7 +77,7 @@ def run_graph(
             nodes.append(kind(runtime, context, namespace))
             node_stack.callback(nodes[-1].destroy_node)
             nodes[-1].start()
-        _check_overrides(nodes)
+        _check_overrides(nodes, bool(planner_arguments))
 
         hardware = nodes[0]
         assert isinstance(hardware, HardwareInterface)
@@ -81,10 +85,15 @@ def run_graph(
         lockstep = Lockstep(hardware, runtime) if pace is Pace.LOCKSTEP else None
         if not stack.enter_context(state_publisher(loop.robot, hardware.get_namespace(), is_simulated, ros_arguments)):
             hardware.log("info", "robot_state_publisher is not installed, so there is no TF")
-        if learner_arguments:
-            command = [sys.executable, "-m", "myoloop", "learner", f"--namespace={namespace}", *learner_arguments]
-            learner = child_process([*command, *ros_arguments], _LEARNER_PATIENCE, signal.SIGTERM)
-            runtime.learner = stack.enter_context(learner)
+
+        def companion(name: str, arguments: Sequence[str]) -> subprocess.Popen[bytes] | None:
+            command = [sys.executable, "-m", "myoloop", name, f"--namespace={namespace}", *arguments, *ros_arguments]
+            return (
+                stack.enter_context(child_process(command, _COMPANION_PATIENCE, signal.SIGTERM)) if arguments else None
+            )
+
+        runtime.learner = companion("learner", learner_arguments)
+        runtime.planner = companion(PLANNER, planner_arguments)
         runtime.chores.run_all()  # the first line logged is slow
         runtime.has_priority = stack.enter_context(undisturbed(priority if real_time else 0, backend_threads))
         if real_time and priority and not runtime.has_priority:
@@ -129,9 +138,10 @@ def _lower_unattended(runtime: Runtime) -> None:
         runtime.tick()
 
 
-def _check_overrides(nodes: Sequence[StageNode]) -> None:
+def _check_overrides(nodes: Sequence[StageNode], has_planner: bool) -> None:
     """ROS ignores a start-up parameter that no node declares, so a misspelt limit would go unnoticed."""
     known = {name for node in nodes for name in node.get_parameters_by_prefix("")}
     for node in nodes:
         for name in node._parameter_overrides.keys() - known:
-            node.log("warning", f"ignoring {unknown('parameter', name, sorted(known))}")
+            if not (has_planner and name.startswith(f"{PLANNER}.")):  # it checks its own
+                node.log("warning", f"ignoring {unknown('parameter', name, sorted(known))}")

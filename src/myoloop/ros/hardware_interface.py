@@ -36,6 +36,7 @@ _SERVICES: dict[str, Input] = {"enable": Enable(), "stop": Stop(), "reset": Rese
 _DESCRIPTION = "robot_description"
 _MARKER_RATE = 25.0  # Hz
 _TEMPERATURE_RATE = 10.0  # Hz
+_WATCH_RATE = 2.0  # Hz
 
 
 @runtime_checkable
@@ -57,10 +58,12 @@ class HardwareInterface(StageNode):
         super().__init__(runtime, context, namespace)
         runtime.recorder.latched[_DESCRIPTION] = robot_description(self.robot)
         runtime.recorder.prefix = f"{self.get_namespace()}/".lstrip("/")
+        self._starts = 0
         self.recording = RecordingServices(self)
         for name in _SERVICES:
             runtime.inbox.add_urgent(self, self.create_service(Trigger, name, partial(self._serve, name)))
         runtime.chores.add(self._log_events, STATE_RATE)
+        runtime.chores.add(self._watch_planner, _WATCH_RATE)
         backend = runtime.loop.backend
         self._boards = BoardDiagnostics(backend, self.controller) if isinstance(backend, Boards) else None
         if isinstance(backend, Boards) and (problem := backend.calibration_problem):
@@ -93,13 +96,19 @@ class HardwareInterface(StageNode):
                 self._add_scene(simulator, simulator.scene)
 
     def findings(self) -> Iterator[diagnostics.Finding]:
-        yield diagnostics.state(self.controller)
+        yield self._state()
         yield diagnostics.loop_timing(self.runtime)
         yield diagnostics.temperatures(self.controller)
         yield diagnostics.limits(self.controller)
         yield self.recording.finding()
         if self._boards:
             yield from self._boards.findings()
+
+    def _state(self) -> diagnostics.Finding:
+        """A controller in another process drops its goal when `starts` changes, however brief the stop was."""
+        state, runtime = diagnostics.state(self.controller), self.runtime
+        more = {"starts": self._starts, "guarded": runtime.is_guarded, "lockstep": runtime.is_in_lockstep}
+        return state._replace(values={**state.values, **more})
 
     def _impostor(self) -> str | None:
         """A bag that plays the robot's state plays its commands too, and misleads whatever else commands it."""
@@ -142,6 +151,11 @@ class HardwareInterface(StageNode):
             event = self.controller.events.popleft()
             self.log(event.level, event.text)
 
+    def _watch_planner(self) -> None:
+        if (planner := self.runtime.planner) and planner.poll() is not None:
+            self.log("warning", f"the planner has ended with status {planner.returncode}. Its muscles hold the posture")
+            self.runtime.planner = None
+
     async def _serve(self, name: str, *_: object) -> Trigger.Response:
         """Answer once the tick has taken the input, and any slack is taken up."""
         controller, command, done = self.controller, _SERVICES[name], Future()
@@ -153,8 +167,12 @@ class HardwareInterface(StageNode):
         if (receipt := await done).refusal:
             self.runtime.count_refusal(f"{name} refused: {receipt.refusal}")
             return Trigger.Response(success=False, message=receipt.refusal)
+        self._starts += not isinstance(command, Stop)
+        if controller.phase is Phase.TAKING_UP:
+            self.report(self._state())
         while controller.phase is Phase.TAKING_UP:
             await asyncio.sleep(0)  # the inbox resumes this after each tick
+        self.report(self._state())
         if controller.stop_reason and not isinstance(command, Stop):
             return Trigger.Response(success=False, message=f"the robot has stopped: {controller.stop_reason}")
         return Trigger.Response(success=True, message=f"the robot is {controller.phase.value}")

@@ -4,7 +4,7 @@ import heapq
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -56,8 +56,7 @@ class Listener:
 
     def poll(self) -> None:
         """Take the messages that wait, in the order in which they arrived."""
-        queues = [_arrivals(subscription, time.time_ns()) for subscription in self._subscriptions]
-        for _, subscription, message in heapq.merge(*queues, key=lambda arrival: arrival[0]):
+        for subscription, message in in_order_of_arrival(self._subscriptions):
             subscription.callback(message)
 
     @property
@@ -112,9 +111,15 @@ def obstacle(node: Node, phase: str, is_homed: bool) -> str | None:
     return None if is_homed else "the robot is not homed"
 
 
+def in_order_of_arrival(subscriptions: Iterable[Subscription]) -> Iterator[tuple[Subscription, Any]]:
+    """Take the messages that wait."""
+    queues = [_arrivals(subscription, time.time_ns()) for subscription in subscriptions]
+    return (arrival[1:] for arrival in heapq.merge(*queues, key=lambda arrival: arrival[0]))
+
+
 def _arrivals(subscription: Subscription, until: int) -> Iterator[tuple[int, Subscription, Any]]:
     """It ends with the first message that came after `until`, in ns, so that a fast sender cannot keep it going."""
-    while taken := subscription.handle.take_message(subscription.msg_type, False):
+    while taken := subscription.handle.take_message(subscription.msg_type, subscription.raw):
         message, details = taken
         yield details["received_timestamp"], subscription, message
         if details["received_timestamp"] > until:

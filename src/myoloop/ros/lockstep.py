@@ -17,7 +17,7 @@ class Lockstep:
 
     def __init__(self, node: Node, runtime: Runtime) -> None:
         self._runtime, self._requests = runtime, list[Future]()
-        self._repeat_at = 0.0
+        self._repeat_at, runtime.is_in_lockstep = 0.0, True
         runtime.inbox.add_urgent(node, node.create_service(Trigger, "step", self._serve))
 
     def advance(self) -> None:

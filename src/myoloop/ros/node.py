@@ -1,6 +1,6 @@
 """The base of the graph's nodes. Each is the ROS face of some stages of the tick."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -185,7 +185,12 @@ class StageNode(LifecycleNode):
         self.runtime.close()
         return self.on_cleanup(state)
 
-    def _publish_diagnostics(self) -> Iterator[None]:
+    def report(self, finding: Finding) -> None:
+        """Publish one finding now."""
+        for _ in self._publish_diagnostics([finding]):
+            pass
+
+    def _publish_diagnostics(self, findings: Iterable[Finding] = ()) -> Iterator[None]:
         if not self._diagnostics.get_subscription_count():
             return
         message, node = DiagnosticArray(), self.get_fully_qualified_name()
@@ -193,7 +198,7 @@ class StageNode(LifecycleNode):
         if not self.is_active:
             statuses.append(to_status(Finding("lifecycle", WARN, "not active", {}), node, self.robot.name))
         set_seconds(message.header.stamp, self.controller.time)
-        for finding in self.findings():
+        for finding in findings or self.findings():
             statuses.append(to_status(finding, node, self.robot.name))
             yield
         self._diagnostics.publish(message)

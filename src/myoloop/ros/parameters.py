@@ -12,8 +12,9 @@ from rclpy.parameter import Parameter
 
 from myoloop.errors import InputError, Refused
 from myoloop.loop import Loop
-from myoloop.settings import declared
-from myoloop.stage import Stage
+from myoloop.settings import Settings, declared
+
+PLANNER = "planner"  # a node in another process, and the start of its parameters' names
 
 
 class StageParameters:
@@ -28,7 +29,9 @@ class StageParameters:
         for stage in self._stages.values():
             for setting, value in stage.settings.items():
                 try:
-                    node.declare_parameter(f"{stage.name}.{setting}", value, _describe(stage, setting))
+                    node.declare_parameter(
+                        f"{stage.name}.{setting}", value, describe(stage.declaration, setting, value)
+                    )
                 except ParameterException as error:
                     raise InputError(f"{node.get_name()}: {error}") from None
         self._unsent.clear()  # all but those that were given at the start are in force already
@@ -64,11 +67,11 @@ class StageParameters:
         return changes
 
 
-def _describe(stage: Stage, setting: str) -> ParameterDescriptor:
-    unit, description, low, high = declared(stage.declaration, setting)
+def describe(group: type[Settings], setting: str, value: object) -> ParameterDescriptor:
+    unit, description, low, high = declared(group, setting)
     descriptor = ParameterDescriptor(description=f"{description} ({unit})" if unit else description)
     if low is not None and high is not None:
-        if isinstance(stage.settings[setting], float):
+        if isinstance(value, float):
             descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
         else:
             descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]

@@ -1,6 +1,6 @@
 """The `stiffness_controller` node: it takes the commands, for joints, the end effector, stiffness and muscles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from geometry_msgs.msg import PointStamped, Vector3Stamped
@@ -10,8 +10,8 @@ from trajectory_msgs.msg import JointTrajectory
 from myoloop.bags.states import commanded_muscles
 from myoloop.control.inputs import Activations, Contractions, Currents, Lengths, Tensions
 from myoloop.ros import diagnostics, qos
-from myoloop.ros.commands import Translator
-from myoloop.ros.messages import PostureMessage
+from myoloop.ros.commands import RAMPS, Translator
+from myoloop.ros.messages import PostureMessage, to_seconds
 from myoloop.ros.node import StageNode
 from myoloop.ros.stiffness_states import StiffnessStates
 
@@ -28,6 +28,7 @@ _STIFFNESS_RATE = 5.0  # Hz
 class StiffnessController(StageNode):
     node_name = "stiffness_controller"
     stages = ("stiffness", "variable_stiffness", "posture", "trajectory", "commands", "reflexes")
+    _refused_ramp: Mapping[str, str] = {}
 
     def add_topics(self) -> None:
         controller, wanted = self.controller, PostureMessage(self.robot)
@@ -38,7 +39,7 @@ class StiffnessController(StageNode):
         for name, kind in _MUSCLE_COMMANDS.items():
             topic = f"muscle_commands/{name}"
             self.add_command(JointState, topic, partial(translate.muscles, kind, topic), qos.STREAM)
-        self.add_command(JointTrajectory, "muscle_commands/length_ramp", translate.ramp, qos.STREAM)
+        self.add_command(JointTrajectory, RAMPS, translate.ramp, qos.STREAM, self._note_ramp)
         self.add_command(JointState, "muscle_commands/twitch", translate.twitch, qos.GOAL)
         self.add_command(JointState, "stiffness_commands/joints", translate.joint_stiffness, qos.GOAL)
         self.add_command(Vector3Stamped, "stiffness_commands/tip", translate.tip_stiffness, qos.GOAL)
@@ -55,7 +56,14 @@ class StiffnessController(StageNode):
     def findings(self) -> Iterator[diagnostics.Finding]:
         yield diagnostics.torque(self.controller)
         yield diagnostics.situations(self.controller)
-        yield diagnostics.commands(self.runtime)
+        commands = diagnostics.commands(self.runtime)
+        yield commands._replace(values={**commands.values, **self._refused_ramp})
         shortfalls = "; ".join(self.controller.variable_stiffness.shortfalls())
         level = diagnostics.WARN if shortfalls else diagnostics.OK
         yield diagnostics.Finding("stiffness", level, shortfalls or "none is out of reach", {})
+
+    def _note_ramp(self, message: JointTrajectory, refusal: str | None) -> None:
+        """A topic gives no answer, so the diagnostics tell a sender which ramp was the last to be refused."""
+        if refusal:
+            start, source = f"{to_seconds(message.header.stamp):.3f}", message.header.frame_id[:100]
+            self._refused_ramp = {"refused_ramp": refusal, "refused_ramp_source": source, "refused_ramp_start": start}

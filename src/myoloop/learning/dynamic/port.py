@@ -60,12 +60,7 @@ class Port(ABC):
 
     def step(self, command: ArrayLike) -> Floats:
         """Ramp to a (U,) command over one period, and return the reading at its end."""
-        channels, count = self.channels, len(self.channels.muscles)
-        (values,) = checked_rows("a command", [np.asarray(command)], len(channels.commands))
-        stiffness = values[count:] if isinstance(channels.stiffness, tuple) else channels.stiffness
-        self._send(
-            LengthRamp(list(channels.muscles), values[:count], SOURCE, stiffness, None, channels.period, self.time)
-        )
+        self._send(ramp_to(self.channels, command, self.time))
         return self.wait()
 
     def take(self, label: str = "") -> Trace:
@@ -73,6 +68,13 @@ class Port(ABC):
         rows, count = np.array(self._rows), len(self.command)
         self._rows = deque([self._rows[-1]], maxlen=_MOST_PERIODS)
         return Trace(self.channels, self.entries, rows[:, 0], rows[:, 1 : 1 + count], rows[:, 1 + count :], label)
+
+
+def ramp_to(channels: Channels, command: ArrayLike, start: float, source: str = SOURCE) -> LengthRamp:
+    """What reaches a (U,) command in the period from `start`."""
+    (values,), count = checked_rows("a command", [np.asarray(command)], len(channels.commands)), len(channels.muscles)
+    stiffness = values[count:] if isinstance(channels.stiffness, tuple) else channels.stiffness
+    return LengthRamp(list(channels.muscles), values[:count], source, stiffness, None, channels.period, start)
 
 
 def chosen(channel: str, address: Address, names: Sequence[str], count: int) -> tuple[list[str], Ints]:

@@ -1,0 +1,145 @@
+"""A `Port` on a graph that is running, in real time or in lockstep."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from sensor_msgs.msg import JointState
+from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+from myoloop.body.robot import Robot
+from myoloop.control.inputs import LengthRamp
+from myoloop.errors import InputError, MyoloopError, Refused
+from myoloop.jit import Floats
+from myoloop.learning.dynamic.port import SOURCE, Port, RobotStopped
+from myoloop.learning.dynamic.sampler import LEEWAY, Period
+from myoloop.ros import qos
+from myoloop.ros.client import Client
+from myoloop.ros.commands import RAMPS
+from myoloop.ros.feed import Feed
+from myoloop.ros.messages import to_seconds
+from myoloop.ros.plan_messages import ESTIMATE, ramp_message
+from myoloop.ros.watched_graph import DISCOVERY_TIME
+from myoloop.schema.dynamic import Channels
+
+_GLANCE, _BRIEF_SEARCH, _PATIENCE = 0.001, 1.0, 10.0  # s on the wall clock
+
+
+class GraphPort(Port):
+    """It spins the client's node while it waits. Making one runs the robot to the end of a period.
+
+    In lockstep it calls `step`, and first lets a `planner` node finish the period. Otherwise the robot does not wait:
+    periods that end between two calls are only kept for `take`. A refusal is raised up to 0.2 s after its command.
+    Give a schema's `entries` if a topic may be absent, or names them in another order.
+    """
+
+    def __init__(
+        self, client: Client, robot: Robot, channels: Channels, entries: Sequence[str] = (), source: str = SOURCE
+    ) -> None:
+        super().__init__(channels)
+        channels.require_fit(robot)
+        self._client, self._source, self._sent_since = client, source, math.inf
+        self.feed = feed = Feed(client.node, robot, channels, entries)
+        self._periods: list[Period] = []
+        self._planned: float | None = None
+        try:
+            if not self._discover(lambda: feed.reports.is_complete and feed.sampler.now >= 0, DISCOVERY_TIME):
+                raise InputError(feed.trouble)
+            is_heard = self._discover(lambda: not feed.sampler.unheard, _BRIEF_SEARCH if entries else DISCOVERY_TIME)
+            if not (is_heard or entries):
+                raise InputError(feed.absence(feed.sampler.unheard[0]))
+            self.entries, self._is_in_lockstep = feed.sampler.entries, feed.reports["lockstep"] == "True"
+            self._publisher = client.publisher(JointTrajectory, RAMPS)
+            self._poll()
+            self.time = begun = feed.sampler.now + LEEWAY
+            while self.time <= begun:
+                self.wait()
+            self.take()
+        except BaseException:
+            feed.close()
+            raise
+
+    def close(self) -> None:
+        """Stop listening. The last command expires into a hold."""
+        self.feed.close()
+
+    def _send(self, ramp: LengthRamp) -> None:
+        self._keep(self._poll())
+        self._require_working()
+        if self.feed.latched:
+            raise Refused(self.feed.latched)
+        start = self.feed.sampler.end - self.channels.period
+        self._publisher.publish(ramp_message(replace(ramp, start=start, source=self._source)))
+        self._sent_since = min(self._sent_since, start)
+
+    def _await_period(self) -> tuple[float, Floats, Floats]:
+        if self._is_in_lockstep and not self._poll():
+            self._run()
+        while not self._poll():
+            self._require_working()
+            self._client.spin_until(time.monotonic() + (_GLANCE if self._is_in_lockstep else self.feed.lull))
+        *missed, last = self._periods
+        self._keep(missed)
+        self._require_working()
+        return last
+
+    def _poll(self) -> list[Period]:
+        self._periods += self.feed.poll()
+        return self._periods
+
+    def _keep(self, periods: Sequence[Period]) -> None:
+        self._rows.extend(map(np.hstack, periods))
+        self._periods = []
+
+    def _require_working(self) -> None:
+        feed, process = self.feed, self._client.process
+        if process and process.poll() is not None:
+            raise RobotStopped(f"the graph ended with status {process.returncode}")
+        refusal = feed.refusal(self._source, self._sent_since)
+        if trouble := None if feed.is_taking_up else feed.trouble:
+            self._sent_since = math.inf
+            raise RobotStopped(trouble)
+        if refusal:
+            self._sent_since = math.inf
+            raise Refused(refusal)
+        for flaw in feed.sampler.flaws.values():
+            raise InputError(flaw)
+
+    def _run(self) -> None:
+        """Step to the period's end."""
+        self._await_planner()
+        end, now = self.feed.sampler.end, self.feed.sampler.now
+        while now < end - LEEWAY:
+            try:
+                answer = self._client.call(Trigger, "step", _PATIENCE)
+            except MyoloopError as error:
+                raise RobotStopped(str(error)) from None
+            if not answer.success:
+                raise RobotStopped(answer.message)
+            now = float(answer.message)
+
+    def _await_planner(self) -> None:
+        node = self._client.node
+        if not node.count_publishers(node.resolve_topic_name(ESTIMATE)):
+            return
+        if self._planned is None:
+            self._planned = -math.inf
+            node.create_subscription(JointState, ESTIMATE, self._note_plan, qos.LATCHED)
+        end = self.feed.sampler.end - self.channels.period
+        if self.feed.sampler.now < end + LEEWAY:
+            with suppress(MyoloopError):  # the robot goes on without it
+                self._client.wait_for("the planner", lambda: (self._planned or 0) > end - LEEWAY, _PATIENCE)
+
+    def _note_plan(self, message: JointState) -> None:
+        self._planned = to_seconds(message.header.stamp)
+
+    def _discover(self, is_found: Callable[[], object], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not is_found() and time.monotonic() < deadline:
+            self._client.spin_until(time.monotonic() + 10 * _GLANCE)
+            self._poll()
+        return bool(is_found())
