@@ -9,9 +9,12 @@ from myoloop.body import robot_file
 from myoloop.body.hill import Hill
 from myoloop.body.winch import Winch
 from myoloop.learning.babbling import BabblingSettings
+from myoloop.learning.dynamic.pilot import PilotSettings
 from myoloop.learning.inverse_statics.printed_settings import PrintedSettings
 from myoloop.learning.inverse_statics.walk import WalkSettings
 from myoloop.schema import groups
+from myoloop.schema.dynamic.channels import Channels, Network
+from myoloop.schema.dynamic.planner import PlannerSettings
 from myoloop.schema.network_settings import NetworkSettings
 from myoloop.settings import Settings, declared
 
@@ -48,6 +51,9 @@ LEARNING_SECTIONS = {
     "`NetworkSettings`": NetworkSettings,
     "Quasi-static babbling": WalkSettings,
     "The printed inverse statics network": PrintedSettings,
+    "A channels file": Channels,
+    "Its `network`": Network,
+    "`Planner`, and the `planner` node": PlannerSettings,
 }
 CONTROLLER = """## Controller
 
@@ -100,6 +106,7 @@ def page() -> str:
     lines.append("## Learning\n")
     for title, group in LEARNING_SECTIONS.items():
         lines += table(title, group)
+    lines += table("The `planner` node alone", PilotSettings, PlannerSettings)
     lines.append(CONTROLLER)
     for name, stage in myoloop.Controller(myoloop.load_robot("arm"), 1e-3).stages.items():
         lines += table(f"`{name}`", stage.declaration)

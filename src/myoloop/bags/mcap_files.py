@@ -43,6 +43,12 @@ def topics(path: Path) -> dict[str, str]:
     return {channel.topic: kinds.get(channel.schema_id, "") for channel in channels}
 
 
+def definition(path: Path, kind: str) -> str | None:
+    """The text that defines a message type."""
+    schemas = (record for records, _ in _blocks(path) for record in records if isinstance(record, Schema))
+    return next((x.data.decode() for x in schemas if x.name == kind and x.encoding == "ros2msg"), None)
+
+
 def messages(path: Path, wanted: Mapping[str, str]) -> Iterator[tuple[str, int, bytes] | float]:
     """Yield each message's name in `wanted`, its log time and its data, and now and then the share that is read."""
     names = dict[int, str]()

@@ -17,6 +17,12 @@ Entry = tuple[int, str, Any]  # ns, a topic and its message
 TYPES = dict[str, Any](STORE.types)
 
 
+def define(kind: str, definition: str) -> None:
+    """Add a type that is not one of ROS's own, from the text of its `.msg` file and of those that it needs."""
+    found = typesys.get_types_from_msg(definition, kind)
+    STORE.register({name: fields for name, fields in found.items() if name not in STORE.fielddefs})
+
+
 def nanoseconds(time: float) -> int:
     return max(round(time * 1e9), 0)
 

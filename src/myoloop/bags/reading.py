@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from myoloop.bags import mcap_files
-from myoloop.bags.messages import deserialised
+from myoloop.bags.messages import STORE, define, deserialised
 from myoloop.bags.paths import bag_path
 from myoloop.bags.writing import METADATA, ROOT, VERSION
 from myoloop.errors import InputError, unknown
@@ -65,6 +65,13 @@ class StoredBag:
         if len(found) > 1:
             raise BagError(f"{self.path}: it holds several robots; choose a namespace out of {', '.join(found)}")
         return found[0] if found else None
+
+    def define(self, kind: str) -> None:
+        """Make a message type known that is not one of ROS's own, from the definition that the bag carries."""
+        if kind not in STORE.fielddefs:
+            if not (text := next(filter(None, (_definition(part, kind) for part in self._parts)), None)):
+                raise BagError(f"{self.path}: it does not define the message type {kind}")
+            define(kind, text)
 
     def serialised(self, prefix: str, kinds: Mapping[str, str]) -> Iterator[Serialised]:
         """Yield, as they were written, the messages of the topics whose types `kinds` gives.
@@ -142,6 +149,13 @@ def _from_other_storage(path: Path, wanted: Mapping[str, str]) -> Iterator[Seria
             yield wanted[connection.topic], time, data
             if not count % 1000:
                 yield (time - reader.start_time) / max(reader.duration, 1)
+
+
+def _definition(path: Path, kind: str) -> str | None:
+    if _is_mcap(path):
+        return mcap_files.definition(path, kind)
+    with rosbag2.Reader(path) as reader:
+        return next((connection.msgdef.data for connection in reader.connections if connection.msgtype == kind), None)
 
 
 def _topics(path: Path) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What both kinds of babbling share on the command line: choosing the robot, asking first, and the ways to end."""
+"""What all kinds of babbling share on the command line: choosing the robot, asking first, and the ways to end."""
 
 import argparse
 import math
@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from myoloop.backends import Backend
 from myoloop.body.robot import Robot
 from myoloop.cli import up
-from myoloop.cli._boards import add_board_arguments, is_confirmed
+from myoloop.cli._boards import add_board_arguments, is_confirmed, open_boards
 from myoloop.cli._progress import progress_bar
-from myoloop.errors import InputError, MyoloopError
+from myoloop.errors import BackendError, InputError, MyoloopError
 from myoloop.interrupts import noted_interrupts
 from myoloop.loop import Loop
+from myoloop.pacing import present_threads, undisturbed
 from myoloop.schema.adoptable import load_adoptable
 
 ROUND_TIME = 2.0  # s of the robot's, between two writes
@@ -75,6 +76,23 @@ def simulated_loop(robot: Robot, args: argparse.Namespace) -> Iterator[Loop]:
         babbling_loop(simulator, args) as loop,
     ):
         yield loop
+
+
+@contextmanager
+def boards_loop(robot: Robot, args: argparse.Namespace) -> Iterator[Loop]:
+    """The motors are still off."""
+    with open_boards(robot, args) as boards:
+        if boards.calibration_problem:
+            raise BackendError(f"{boards.calibration_problem}. Run `myoloop hardware calibrate`")
+        with babbling_loop(boards, args) as loop:
+            yield loop
+
+
+@contextmanager
+def ticking(loop: Loop, args: argparse.Namespace) -> Iterator[None]:
+    """Give the boards' loop its priority, and lower the limb at the end."""
+    with undisturbed(0 if args.emulate else args.priority, present_threads()), loop:
+        yield
 
 
 @contextmanager

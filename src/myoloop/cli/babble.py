@@ -5,30 +5,32 @@ Ctrl-C ends it early, and keeps what was recorded.
     myoloop babble arm -o babbling --worn 1 --marker           a simulator, as fast as it goes
     myoloop babble arm -o babbling --hardware arm_boards.yaml  motor boards
     myoloop babble arm -o babbling --running                   a graph that is up, with any marker that it hears
+    myoloop babble arm -o babbling --channels wrist.yaml       random lengths, for a dynamic schema
 """
 
 import argparse
 import sys
 from collections.abc import Callable, Generator
 from functools import partial
+from pathlib import Path
 
 from myoloop.body.loading import load_robot
 from myoloop.cli import up
 from myoloop.cli._babbling import (
     ROUND_TIME,
     add_babbling_arguments,
-    babbling_loop,
+    boards_loop,
     checked_backend,
     is_agreed,
     record,
     simulated_loop,
+    ticking,
 )
-from myoloop.cli._boards import open_boards
+from myoloop.cli._length_babbling import babble_channels
 from myoloop.cli._options import add_settings, given_settings
-from myoloop.errors import BackendError, InputError
+from myoloop.errors import InputError
 from myoloop.learning.babbling import Babbler, BabblingSettings
 from myoloop.learning.collecting import babble
-from myoloop.pacing import present_threads, undisturbed
 from myoloop.schema.recording import Recording
 
 _Rounds = Generator[Recording, None, None]
@@ -39,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_babbling_arguments(parser, duration=150.0)
     add("--range", action="append", default=[], metavar="JOINT=LOW:HIGH", help="bound a joint's goals; repeatable")
     add("--marker", action="store_true", help="simulate a camera that sees the end effector")
+    add("--channels", type=Path, metavar="FILE", help="command random lengths to that file's muscles instead")
     add_settings(parser, BabblingSettings)
 
 
@@ -47,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
     from myoloop.learning.bags import BagWriter  # the other commands work without rosbags
 
     robot, is_on_boards = load_robot(args.robot), checked_backend(args) in up.BOARDS
+    if args.channels:
+        return babble_channels(robot, args, is_on_boards)
     babbler = Babbler(robot, args.seed, dict(map(_range, args.range)), **given_settings(args, BabblingSettings))
     if not (args.running or args.marker or robot.joints["encoder"].any()):
         remedy = "Use --running to record a marker" if is_on_boards else "Add --marker"
@@ -71,14 +76,10 @@ def _of_simulator(babbler: Babbler, args: argparse.Namespace, is_cancelled: Call
 
 
 def _of_boards(babbler: Babbler, args: argparse.Namespace, is_cancelled: Callable[[], object]) -> _Rounds:
-    with open_boards(babbler.robot, args) as boards:
-        if boards.calibration_problem:
-            raise BackendError(f"{boards.calibration_problem}. Run `myoloop hardware calibrate`")
-        priority = 0 if args.emulate else args.priority
-        with babbling_loop(boards, args) as loop, undisturbed(priority, present_threads()), loop:
-            if not is_cancelled():
-                loop.enable()
-                yield from babble(loop, args.duration, babbler, is_cancelled=is_cancelled)
+    with boards_loop(babbler.robot, args) as loop, ticking(loop, args):
+        if not is_cancelled():
+            loop.enable()
+            yield from babble(loop, args.duration, babbler, is_cancelled=is_cancelled)
 
 
 def _of_graph(babbler: Babbler, args: argparse.Namespace, is_cancelled: Callable[[], object]) -> _Rounds:

@@ -49,6 +49,7 @@ from myoloop.loop import Loop
 from myoloop.pacing import DEFAULT_PRIORITY
 from myoloop.reflexes.reflex import Reflex
 from myoloop.schema.adoptable import load_adoptable
+from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.dynamic import load_dynamic
 
 _HIGHEST_PRIORITY = 99
@@ -127,7 +128,7 @@ def _schema_and_learner(robot: Robot, args: argparse.Namespace) -> tuple[Adopt |
         return load_adoptable(args.schema, robot).adoption() if args.schema else None, []
     saved, _ = learning_from(args.learn, args.groups, robot)
     groups = [f"--groups={args.groups}"] if args.groups else []
-    return saved.adoption() if saved else None, [args.robot, f"--schema={args.learn}", *groups]
+    return saved.adoption() if isinstance(saved, BodySchema) else None, [args.robot, f"--schema={args.learn}", *groups]
 
 
 def _planner(robot: Robot, args: argparse.Namespace) -> list[str]:

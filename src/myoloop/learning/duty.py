@@ -1,5 +1,6 @@
 """When the robot of a bag was fit to learn from: active and homed, and with which muscles latched off."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from myoloop.bags import messages, ticks
 from myoloop.bags.topics import DIAGNOSTIC_ARRAY, DIAGNOSTICS
 from myoloop.body.robot import Robot
 from myoloop.control.controller import Phase
+from myoloop.jit import Bools, Floats
 from myoloop.learning.transcript import stamp_of
 from myoloop.schema.recording import Recording
 
@@ -43,17 +45,22 @@ class Duty:
             is_active, is_homed = message.position > 0
             self._change(time, is_active=is_active, is_homed=is_homed)
 
-    def screened(self, recording: Recording, robot: Robot) -> Recording:
-        """Keep the rows between two states that are both fit, without the lengths of what either has latched."""
+    def at(self, times: Floats, muscles: Sequence[str]) -> tuple[Bools, Bools]:
+        """Return (T,) whether the states before and after are both fit, and (T, muscles) what either has latched."""
         states = sorted(self._reported or self._noted, key=lambda state: state.time)
-        after = np.searchsorted([state.time for state in states], recording.times)
+        after = np.searchsorted([state.time for state in states], times)
         around = np.clip([after - 1, after], 0, len(states) - 1)
-        is_kept = np.array([state.is_active and state.is_homed for state in states])[around].all(axis=0)
-        is_latched = np.array([[name in state.latched for name in robot.muscle_names] for state in states])
+        is_fit = np.array([state.is_active and state.is_homed for state in states])
+        is_latched = np.array([[name in state.latched for name in muscles] for state in states])
+        return is_fit[around].all(axis=0), is_latched[around].any(axis=0)
+
+    def screened(self, recording: Recording, robot: Robot) -> Recording:
+        """Keep the rows that are fit, without the lengths of what is latched."""
+        is_kept, is_latched = self.at(recording.times, robot.muscle_names)
         rows = {
             key: getattr(recording, key)[is_kept] for key in ("times", "lengths", "tensions", "estimates", "encoders")
         }
-        rows["lengths"][is_latched[around[:, is_kept]].any(axis=0)] = np.nan
+        rows["lengths"][is_latched[is_kept]] = np.nan
         return replace(recording, **rows)
 
     def _add_report(self, message: Any) -> None:

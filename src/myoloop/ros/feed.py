@@ -1,9 +1,9 @@
 """A running graph as a dynamic schema meets it: period by period, and with why it takes no commands. It never waits."""
 
 import math
-import pkgutil
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from myoloop.body.robot import Robot
 from myoloop.control.controller import Phase
 from myoloop.errors import InputError, unknown
 from myoloop.learning.dynamic.sampler import CLOCK, Period, Sampler
+from myoloop.ros.definitions import message_class
 from myoloop.ros.listener import in_order_of_arrival
 from myoloop.ros.reports import Reports
 from myoloop.ros.watched_graph import LONGEST_SILENCE
@@ -38,6 +39,13 @@ class _Unserved(ReentrantCallbackGroup):
         return False
 
 
+def unserved_subscription(node: Node, kind: type, topic: str, is_reliable: bool = False) -> Subscription:
+    """Its serialised messages wait for `in_order_of_arrival`. Best effort hears either kind of publisher."""
+    reliability = ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT
+    profile = QoSProfile(depth=_BACKLOG, reliability=reliability)
+    return node.create_subscription(kind, topic, lambda _: None, profile, callback_group=_Unserved(), raw=True)
+
+
 class Feed:
     """It subscribes to each channel's topic once that has a publisher, which tells its type.
 
@@ -47,7 +55,7 @@ class Feed:
     """
 
     def __init__(self, node: Node, robot: Robot, channels: Channels, entries: Sequence[str] = ()) -> None:
-        self._node, self._channels, self._group = node, channels, _Unserved()
+        self._node, self._channels = node, channels
         self.reports, self.sampler = Reports(node, robot), Sampler(robot, channels, self._decoded, entries)
         for name, address in channels.addresses.items():
             try:
@@ -84,6 +92,11 @@ class Feed:
         return f"muscle {names[0]} is latched off" if names else None
 
     @property
+    def flaw(self) -> str | None:
+        """Why a channel cannot be read, if one cannot."""
+        return next(chain(self.sampler.flaws.values(), map(self._absence, self.sampler.unheard)), None)
+
+    @property
     def lull(self) -> float:
         """How long, in real time, no period will end."""
         return min(max(self.sampler.end - self.sampler.now - _STATE_TIME, _SHORTEST_LULL), _LONGEST_LULL)
@@ -94,7 +107,7 @@ class Feed:
         is_ours = reports.get("refused_ramp_source") == source and float(reports["refused_ramp_start"]) > since - 1e-3
         return reports["refused_ramp"] if is_ours else None
 
-    def absence(self, topic: str) -> str:
+    def _absence(self, topic: str) -> str:
         """Why nothing has come on a topic."""
         channel = next((name for name, address in self._channels.addresses.items() if address.topic == topic), "")
         if topic in self.kinds:
@@ -143,15 +156,7 @@ class Feed:
                     self._subscribe(topic, publisher.topic_type)
 
     def _subscribe(self, topic: str, kind: str) -> None:
-        try:
-            message_type = pkgutil.resolve_name(kind.replace("/", "."))
-        except (ImportError, AttributeError, ValueError):
-            raise InputError(f"{topic} is a {kind}, which is not installed here; source its workspace") from None
-        reliability = ReliabilityPolicy.RELIABLE if topic == DIAGNOSTICS else ReliabilityPolicy.BEST_EFFORT
-        profile = QoSProfile(depth=_BACKLOG, reliability=reliability)  # best effort hears either kind of publisher
-        subscription = self._node.create_subscription(
-            message_type, topic, lambda _: None, profile, callback_group=self._group, raw=True
-        )
+        subscription = unserved_subscription(self._node, message_class(kind), topic, topic == DIAGNOSTICS)
         self.kinds[topic], self._subscriptions[topic], self._topics[subscription] = kind, subscription, topic
 
     def _decoded(self, topic: str, data: bytes) -> Any:

@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
+from myoloop.bags.topics import SCENE_ORDERS
 from myoloop.body.robot import Robot
 from myoloop.control.inputs import LengthRamp
 from myoloop.errors import InputError, MyoloopError, Refused
@@ -21,6 +23,7 @@ from myoloop.ros import qos
 from myoloop.ros.client import Client
 from myoloop.ros.commands import RAMPS
 from myoloop.ros.feed import Feed
+from myoloop.ros.footage import Camera
 from myoloop.ros.messages import to_seconds
 from myoloop.ros.plan_messages import ESTIMATE, ramp_message
 from myoloop.ros.watched_graph import DISCOVERY_TIME
@@ -33,7 +36,7 @@ class GraphPort(Port):
     """It spins the client's node while it waits. Making one runs the robot to the end of a period.
 
     In lockstep it calls `step`, and first lets a `planner` node finish the period. Otherwise the robot does not wait:
-    periods that end between two calls are only kept for `take`. A refusal is raised up to 0.2 s after its command.
+    periods that end between two calls are only kept for `take`. A refusal is raised up to 0.2 s after its cause.
     Give a schema's `entries` if a topic may be absent, or names them in another order.
     """
 
@@ -44,14 +47,15 @@ class GraphPort(Port):
         channels.require_fit(robot)
         self._client, self._source, self._sent_since = client, source, math.inf
         self.feed = feed = Feed(client.node, robot, channels, entries)
-        self._periods: list[Period] = []
+        self._robot, self._periods, self._cameras = robot, list[Period](), list[Camera]()
+        self._refusals: str | None = None  # the graph's count, before an order that it may yet refuse
         self._planned: float | None = None
         try:
             if not self._discover(lambda: feed.reports.is_complete and feed.sampler.now >= 0, DISCOVERY_TIME):
                 raise InputError(feed.trouble)
             is_heard = self._discover(lambda: not feed.sampler.unheard, _BRIEF_SEARCH if entries else DISCOVERY_TIME)
             if not (is_heard or entries):
-                raise InputError(feed.absence(feed.sampler.unheard[0]))
+                raise InputError(feed.flaw)
             self.entries, self._is_in_lockstep = feed.sampler.entries, feed.reports["lockstep"] == "True"
             self._publisher = client.publisher(JointTrajectory, RAMPS)
             self._poll()
@@ -66,6 +70,19 @@ class GraphPort(Port):
     def close(self) -> None:
         """Stop listening. The last command expires into a hold."""
         self.feed.close()
+        for camera in self._cameras:
+            camera.close()
+
+    def order(self, words: str) -> None:
+        """Tell a simulator's scene what to do."""
+        self._refusals = self._refusals or self.feed.reports["refused"]
+        self._client.publish(SCENE_ORDERS, String(data=words))
+
+    def film(self, interval: float = 0.05) -> Camera:
+        """Gather a simulator's truth from now on, with a frame every `interval` s. Ask the result for its `footage`."""
+        self._cameras.append(camera := Camera(self._client.node, self._robot, interval))
+        self._discover(lambda: camera.is_ready, DISCOVERY_TIME)
+        return camera
 
     def _send(self, ramp: LengthRamp) -> None:
         self._keep(self._poll())
@@ -89,6 +106,8 @@ class GraphPort(Port):
 
     def _poll(self) -> list[Period]:
         self._periods += self.feed.poll()
+        for camera in self._cameras:
+            camera.poll()
         return self._periods
 
     def _keep(self, periods: Sequence[Period]) -> None:
@@ -103,6 +122,10 @@ class GraphPort(Port):
         if trouble := None if feed.is_taking_up else feed.trouble:
             self._sent_since = math.inf
             raise RobotStopped(trouble)
+        if self._refusals not in (None, feed.reports["refused"]):
+            self._refusals = feed.reports["refused"]
+            if (last := feed.reports["last_refusal"]).startswith(SCENE_ORDERS):
+                raise Refused(last)
         if refusal:
             self._sent_since = math.inf
             raise Refused(refusal)

@@ -17,7 +17,7 @@ from visualization_msgs.msg import MarkerArray
 from myoloop.backends.scene import Scene
 from myoloop.backends.simulator import Simulator
 from myoloop.bags.states import sensed_states
-from myoloop.bags.topics import TEMPERATURES
+from myoloop.bags.topics import SCENE_ORDERS, TEMPERATURES, TRUE_SCENE
 from myoloop.body.outline import OUTLINE_TOPIC
 from myoloop.body.urdf_export import robot_description
 from myoloop.control.controller import Phase
@@ -122,9 +122,9 @@ class HardwareInterface(StageNode):
             self.runtime.submit(Stop(reason))
 
     def _add_scene(self, simulator: Simulator, scene: Scene) -> None:
-        self.add_subscription(String, "simulator/scene", partial(self._order, "simulator/scene", scene.act), qos.GOAL)
+        self.add_subscription(String, SCENE_ORDERS, partial(self._order, SCENE_ORDERS, scene.act), qos.GOAL)
         truth = StateMessage([str(index) for index in range(len(scene.state()))], "position")
-        self.add_state(JointState, "ground_truth/scene", lambda: truth.filled(simulator.time, scene.state()))
+        self.add_state(JointState, TRUE_SCENE, lambda: truth.filled(simulator.time, scene.state()))
 
     def _add_markers(self) -> None:
         publisher = self.add_publisher(MarkerArray, "muscle_markers")

@@ -85,18 +85,24 @@ class PlannerNode(Companion):
 
     def finding(self) -> Finding:
         pilot, feed, anomaly = self._pilot, self._feed, self._pilot.follower.anomaly
-        is_lost = np.isnan(self._period.reading) if self._period else []
-        lost, oddest = ", ".join(np.compress(is_lost, self._entries)[:_MOST_NAMED]), self._entries[anomaly.argmax()]
+        is_lost = np.isnan(self._period.reading) if self._period else np.zeros(0, bool)
+        lost, oddest = (
+            ", ".join(np.compress(is_lost, self._entries)[:_MOST_NAMED]),
+            self._entries[int(anomaly.argmax())],
+        )
         is_ready = not (feed.trouble or feed.sampler.unheard) or time.monotonic() > self._settled_at
-        values = {"ready": is_ready and feed.reports.is_complete, "goal": pilot.has_goal, **self._goals}
-        values = values | {"last_refusal": self._last_refusal, **pilot.counts, **pilot.timing, "lost": lost}
+        values: dict[str, object] = {
+            "ready": is_ready and feed.reports.is_complete,
+            "goal": pilot.has_goal,
+            **self._goals,
+        }
+        values |= {"last_refusal": self._last_refusal, **pilot.counts, **pilot.timing, "lost": lost}
         values |= {"anomaly": float(anomaly.max()), "anomalous": oddest, "label": pilot.label}
         problems = (
             pilot.problem,
             feed.trouble,
             self._file_problem,
-            *feed.sampler.flaws.values(),
-            *map(feed.absence, feed.sampler.unheard),
+            feed.flaw,
             lost and f"estimating what is lost: {lost}",
             anomaly.max() > _ANOMALOUS and f"{oddest} is not as predicted",
         )

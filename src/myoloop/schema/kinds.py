@@ -27,6 +27,10 @@ def schema_kind(name: str) -> type[Schema]:
         return getattr(importlib.import_module(f"myoloop.schema.{module}"), kind)
 
 
+def is_dynamic(path: str | PathLike[str], robot: Robot) -> bool:
+    return read_schema(path, robot).kind == DYNAMIC
+
+
 def load_schema(path: str | PathLike[str], robot: Robot) -> Schema:
     """Open a saved schema. Muscles that the robot has gained since then start from their geometry."""
     stored = read_schema(path, robot)

@@ -12,13 +12,14 @@ import numpy as np
 
 from myoloop.errors import InputError, unknown
 from myoloop.jit import Floats
+from myoloop.learning.dynamic.port import channels_match
 from myoloop.learning.dynamic.sampler import Period
 from myoloop.schema.dynamic import Cost, DynamicSchema, Follower, Forecast, Goal, Planner
 from myoloop.schema.dynamic.follower import EVIDENCE
 from myoloop.schema.dynamic.planner import PlanFailed, PlannerSettings
 from myoloop.settings import setting
 
-NEUTRAL, RECOGNISE, ADAPT = _MODES = "neutral", "recognise", "adapt"
+NEUTRAL, RECOGNISE, ADAPT = MODES = "neutral", "recognise", "adapt"
 _DEADLINE, _LONGEST_WAIT = 0.8, 0.15  # a share of the period, and s: a hold must come before the last command expires
 _JUDGING_TIME = 0.5  # s between two looks at the bias
 _TIMED_PLANS = 10_000
@@ -70,7 +71,7 @@ class Pilot:
         return {"plan_median_ms": 1e3 * statistics.median(self._durations or [0]), "plan_max_ms": 1e3 * self._longest}
 
     def check(self, settings: PilotSettings, schema: DynamicSchema | None = None) -> None:
-        if settings.bias not in (known := [*_MODES, *(schema or self.follower.schema).biases]):
+        if settings.bias not in (known := [*MODES, *(schema or self.follower.schema).biases]):
             raise InputError(f"bias: {unknown('label', settings.bias, known)}")
 
     def tune(self, settings: PilotSettings) -> None:
@@ -82,9 +83,8 @@ class Pilot:
 
     def take_up(self, schema: DynamicSchema) -> None:
         """Go on with another schema of the same channels."""
-        old, apart = self.follower.schema, {"network"}
-        is_alike = schema.channels.model_dump(exclude=apart) == old.channels.model_dump(exclude=apart)
-        if not is_alike or [*schema.entries, *schema.channels.commands] != [*old.entries, *old.channels.commands]:
+        old = self.follower.schema
+        if not channels_match(schema.channels, old.channels) or list(schema.entries) != list(old.entries):
             raise InputError("its channels are not those of the schema in use; start the planner again")
         self.check(self.settings, schema)
         self.follower, self._judged_at = Follower(schema), -math.inf

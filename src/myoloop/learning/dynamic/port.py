@@ -81,6 +81,11 @@ def ramp_to(channels: Channels, command: ArrayLike, start: float, source: str = 
     return LengthRamp(list(channels.muscles), values[:count], source, stiffness, None, channels.period, start)
 
 
+def channels_match(ours: Channels, theirs: Channels) -> bool:
+    """Whether they read and command the same, whatever their networks and their babbling."""
+    return len({(*x.addresses.items(), *x.commands, x.stiffness, x.period) for x in (ours, theirs)}) == 1
+
+
 def chosen(channel: str, address: Address, names: Sequence[str], count: int) -> tuple[list[str], Ints]:
     """Return a channel's entries, and where they are among a field's `count` values. Unnamed ones go by their index."""
     if not 0 < (len(address.entries) or count) <= MAX_ENTRIES:

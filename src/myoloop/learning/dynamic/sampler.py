@@ -87,7 +87,7 @@ class Sampler:
         if topic not in self._streams:
             self._begin(topic, data)
         stream = self._streams[topic]
-        stamp, periods = _stamp(data) if stream.is_stamped else 0.0, []
+        stamp, periods = stamp_of(data) if stream.is_stamped else 0.0, []
         if topic == CLOCK:
             if not 0 <= stamp - self.now <= _LONGEST_SILENCE:
                 self._jump(stamp)
@@ -124,7 +124,7 @@ class Sampler:
             if field.address.topic == topic and not field.entries:  # these two add coupled joints, and omit unknown
                 field.find_entries(message, self._robot.joint_names * (topic in (ESTIMATES, COMMANDED)))
         stamp = getattr(getattr(message, "header", None), "stamp", None)
-        self._streams[topic] = _Stream(stamp is not None and _stamp(data) == stamp.sec + stamp.nanosec / 1e9)
+        self._streams[topic] = _Stream(stamp is not None and stamp_of(data) == stamp.sec + stamp.nanosec / 1e9)
 
     def _jump(self, stamp: float) -> None:
         if stamp < self.now:
@@ -167,7 +167,7 @@ def as_trace(channels: Channels, entries: Sequence[str], periods: Sequence[Perio
     return Trace(channels, entries, times, commands, readings, label)
 
 
-def _stamp(data: bytes) -> float:
+def stamp_of(data: bytes) -> float:
     """Of a message that begins with its header. CDR's second byte gives the byte order, and the content its fifth."""
     seconds, nanoseconds = struct.unpack_from("<iI" if data[1] % 2 else ">iI", data, 4)
     return seconds + nanoseconds / 1e9
