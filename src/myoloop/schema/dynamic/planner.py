@@ -46,12 +46,13 @@ class Planner:
         """Start the next plan from holding still."""
         self._strides = np.zeros((self.settings.horizon, len(self.follower.schema.channels.commands)))
 
-    def plan(self, now: float, cost: Cost, guess: ArrayLike | None = None) -> Floats:
+    def plan(self, now: float, cost: Cost, guess: ArrayLike | None = None, goal: Goal | None = None) -> Floats:
         """Return the (U,) command to reach one period after `now`, when the follower's last reading was made.
 
-        `guess` is (H, U) commands to start from. Raise `PlanFailed` if the cost is not finite.
+        `guess` is (H, U) commands to start from. Raise `PlanFailed` if the cost is not finite. If a `goal` is only a
+        part of the cost, give it too, so that it can dictate commands.
         """
-        problem = Problem(self.follower, now, cost, self.settings.horizon, self.settings.effort)
+        problem = Problem(self.follower, now, cost, self.settings.horizon, self.settings.effort, goal)
         first = self._strides if guess is None else problem.strides(guess)
         self.forget()
         options = {"maxiter": self.settings.iterations, "maxfun": 2 * self.settings.iterations, "ftol": 1e-6}
@@ -72,7 +73,9 @@ class Problem:
         least, most: (H, U) change, in strides. For a command that is dictated they are equal.
     """
 
-    def __init__(self, follower: Follower, now: float, cost: Cost, horizon: int, effort: float) -> None:
+    def __init__(
+        self, follower: Follower, now: float, cost: Cost, horizon: int, effort: float, goal: Goal | None = None
+    ) -> None:
         schema, self._cost, self._effort = follower.schema, cost, effort / horizon
         self._schema, self._scales, self._last = schema, schema.command_scales, follower.command
         self.lowest, self.highest = (
@@ -89,8 +92,9 @@ class Problem:
         self._shown = np.full((horizon, 1, len(schema.entries)), np.nan, np.float32)
         self._shown[0] = follower.begin(self._unrolled)
         self._inputs = schema.inputs(np.tile(self._last, (horizon + 1, 1, 1)), self._shown, follower.bias)
-        if isinstance(cost, Goal) and cost.is_dictated.any():
-            self._dictate(cost.at(self._times)[:, -len(self._last) :], cost.is_dictated)
+        goal = cost if isinstance(cost, Goal) else goal
+        if goal and goal.is_dictated.any():
+            self._dictate(goal.at(self._times)[:, -len(self._last) :], goal.is_dictated)
 
     def commands(self, strides: Floats) -> Floats:
         return self._last + np.cumsum(strides, axis=0) * self._scales.stride
