@@ -208,8 +208,9 @@ class _Attempt(threading.Thread):
         return self.duration is None and not self.is_abandoned
 
     def run(self) -> None:
+        goal = next((cost for cost in self._costs if isinstance(cost, Goal)), None)
         try:
-            self.command = self.planner.plan(self._now, self._cost)
+            self.command = self.planner.plan(self._now, self._cost, goal=goal)
         except BaseException as error:  # the cost is the user's, and may even exit
             self.failure = f"{error!s:.200}" if isinstance(error, PlanFailed) else f"{error!r:.200}"
         self.duration = time.perf_counter() - self._began
