@@ -17,7 +17,7 @@ from visualization_msgs.msg import MarkerArray
 from myoloop.backends.scene import Scene
 from myoloop.backends.simulator import Simulator
 from myoloop.bags.states import sensed_states
-from myoloop.bags.topics import TEMPERATURES
+from myoloop.bags.topics import SCENE_ORDERS, TEMPERATURES, TRUE_SCENE
 from myoloop.body.outline import OUTLINE_TOPIC
 from myoloop.body.urdf_export import robot_description
 from myoloop.control.controller import Phase
@@ -36,6 +36,7 @@ _SERVICES: dict[str, Input] = {"enable": Enable(), "stop": Stop(), "reset": Rese
 _DESCRIPTION = "robot_description"
 _MARKER_RATE = 25.0  # Hz
 _TEMPERATURE_RATE = 10.0  # Hz
+_WATCH_RATE = 2.0  # Hz
 
 
 @runtime_checkable
@@ -57,10 +58,12 @@ class HardwareInterface(StageNode):
         super().__init__(runtime, context, namespace)
         runtime.recorder.latched[_DESCRIPTION] = robot_description(self.robot)
         runtime.recorder.prefix = f"{self.get_namespace()}/".lstrip("/")
+        self._starts = 0
         self.recording = RecordingServices(self)
         for name in _SERVICES:
             runtime.inbox.add_urgent(self, self.create_service(Trigger, name, partial(self._serve, name)))
         runtime.chores.add(self._log_events, STATE_RATE)
+        runtime.chores.add(self._watch_planner, _WATCH_RATE)
         backend = runtime.loop.backend
         self._boards = BoardDiagnostics(backend, self.controller) if isinstance(backend, Boards) else None
         if isinstance(backend, Boards) and (problem := backend.calibration_problem):
@@ -93,13 +96,19 @@ class HardwareInterface(StageNode):
                 self._add_scene(simulator, simulator.scene)
 
     def findings(self) -> Iterator[diagnostics.Finding]:
-        yield diagnostics.state(self.controller)
+        yield self._state()
         yield diagnostics.loop_timing(self.runtime)
         yield diagnostics.temperatures(self.controller)
         yield diagnostics.limits(self.controller)
         yield self.recording.finding()
         if self._boards:
             yield from self._boards.findings()
+
+    def _state(self) -> diagnostics.Finding:
+        """A controller in another process drops its goal when `starts` changes, however brief the stop was."""
+        state, runtime = diagnostics.state(self.controller), self.runtime
+        more = {"starts": self._starts, "guarded": runtime.is_guarded, "lockstep": runtime.is_in_lockstep}
+        return state._replace(values={**state.values, **more})
 
     def _impostor(self) -> str | None:
         """A bag that plays the robot's state plays its commands too, and misleads whatever else commands it."""
@@ -113,9 +122,9 @@ class HardwareInterface(StageNode):
             self.runtime.submit(Stop(reason))
 
     def _add_scene(self, simulator: Simulator, scene: Scene) -> None:
-        self.add_subscription(String, "simulator/scene", partial(self._order, "simulator/scene", scene.act), qos.GOAL)
+        self.add_subscription(String, SCENE_ORDERS, partial(self._order, SCENE_ORDERS, scene.act), qos.GOAL)
         truth = StateMessage([str(index) for index in range(len(scene.state()))], "position")
-        self.add_state(JointState, "ground_truth/scene", lambda: truth.filled(simulator.time, scene.state()))
+        self.add_state(JointState, TRUE_SCENE, lambda: truth.filled(simulator.time, scene.state()))
 
     def _add_markers(self) -> None:
         publisher = self.add_publisher(MarkerArray, "muscle_markers")
@@ -142,6 +151,11 @@ class HardwareInterface(StageNode):
             event = self.controller.events.popleft()
             self.log(event.level, event.text)
 
+    def _watch_planner(self) -> None:
+        if (planner := self.runtime.planner) and planner.poll() is not None:
+            self.log("warning", f"the planner has ended with status {planner.returncode}. Its muscles hold the posture")
+            self.runtime.planner = None
+
     async def _serve(self, name: str, *_: object) -> Trigger.Response:
         """Answer once the tick has taken the input, and any slack is taken up."""
         controller, command, done = self.controller, _SERVICES[name], Future()
@@ -153,8 +167,12 @@ class HardwareInterface(StageNode):
         if (receipt := await done).refusal:
             self.runtime.count_refusal(f"{name} refused: {receipt.refusal}")
             return Trigger.Response(success=False, message=receipt.refusal)
+        self._starts += not isinstance(command, Stop)
+        if controller.phase is Phase.TAKING_UP:
+            self.report(self._state())
         while controller.phase is Phase.TAKING_UP:
             await asyncio.sleep(0)  # the inbox resumes this after each tick
+        self.report(self._state())
         if controller.stop_reason and not isinstance(command, Stop):
             return Trigger.Response(success=False, message=f"the robot has stopped: {controller.stop_reason}")
         return Trigger.Response(success=True, message=f"the robot is {controller.phase.value}")
