@@ -9,11 +9,11 @@ from _linear_dynamics import linear_errors
 import myoloop
 from myoloop.backends.scenes.grasp import THINGS, Grasp
 from myoloop.learning.dynamic.port import LoopPort
-from myoloop.schema.dynamic import Follower, Planner, train_dynamic
+from myoloop.schema.dynamic import Follower, Goal, Planner, train_dynamic
 from myoloop.schema.dynamic.windows import forecast_errors
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
-from hand_moves import CHANNELS, HAND, PLANNING, disturbances, grasp, holding, practice
+from hand_moves import CHANNELS, HAND, disturbances, grasp, holding, practice
 
 PRACTICE, TEST = 600.0, 200.0  # s
 AHEAD, NAMING = 2.0, 5.0  # s
@@ -34,12 +34,14 @@ class Watched(Grasp):
             self.rows.append(np.concatenate(self._truth))
 
 
-def trial(seed):
+def trial(seed, saved=None):
     scene = Watched(seed)
     with myoloop.Loop(myoloop.open_backend("mujoco", HAND, worn=seed, scene=scene)) as loop:
         port = LoopPort(loop, CHANNELS)
         trained_on = list(practice(port, scene.act, PRACTICE, 2 * seed))
         schema = train_dynamic(HAND, trained_on)
+        if saved:
+            schema.save(saved)
         tested_on = list(practice(port, scene.act, TEST, 2 * seed + 1))
         holds = hold_each(port, scene, schema, seed)
     return prediction(schema, trained_on, tested_on) | recognition(schema, tested_on) | holds
@@ -88,14 +90,8 @@ def hold_each(port, scene, schema, seed):
 
 def hold(port, scene, schema, name, seed, is_planned):
     """(T, 8) the true forces and angles. Planned or not, the wrist's muscles get the same commands, and the pushes."""
-    scene.random = np.random.default_rng(seed)
-    grasp(port, scene.act, name)
-    follower = Follower(schema)
-    follower.follow(port.take())
-    follower.recognise()
-    times, angles, pushes = disturbances(seed)
-    planner, goal, first = Planner(follower, **PLANNING), holding(schema, port, port.time + times, angles), port.command
-    scene.rows = []
+    planner, goal, pushes = begin_holding(port, scene, schema, name, seed)
+    follower, first, scene.rows = planner.follower, port.command, []
     for push in pushes:
         if push and scene.held:
             scene.act(push)
@@ -107,6 +103,18 @@ def hold(port, scene, schema, name, seed, is_planned):
         follower.update(port.command, port.reading)
     rows, scene.rows = scene.rows, None
     return rows
+
+
+def begin_holding(port, scene, schema, name, seed):
+    """Grasp, and return the planner, its goal and each period's push. The schema is not told what it holds."""
+    scene.random = np.random.default_rng(seed)
+    grasp(port, scene.act, name)
+    follower = Follower(schema)
+    follower.follow(port.take())
+    follower.recognise()
+    times, angles, pushes = disturbances(seed)
+    targets, weights = holding(port, angles)
+    return Planner(follower), Goal(schema, targets, port.time + times, weights), pushes
 
 
 def plot(axes, errors):

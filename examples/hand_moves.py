@@ -8,7 +8,7 @@ import numpy as np
 import myoloop
 from myoloop.backends.scenes.grasp import THINGS
 from myoloop.learning.dynamic.babbling import babble_lengths
-from myoloop.schema.dynamic import Goal, load_channels
+from myoloop.schema.dynamic import load_channels
 
 HAND = myoloop.load_robot("hand")
 CHANNELS = load_channels(Path(__file__).with_name("channels") / "hand.yaml", HAND)
@@ -19,7 +19,6 @@ WRIST_TENSION = 15.0  # N in its flexor
 OPENING, CLOSING, SETTLING = 15, 30, 5  # periods
 ROUND = 20.0  # s of practice with one grasp
 SWAY, PUSH = np.array([0.3, 0.15]), 3.0  # rad of the wrist's two joints, and N
-PLANNING = {}
 
 
 def straight(pulls):
@@ -56,11 +55,11 @@ def practice(port, order, seconds, seed=0):
         yield port.take(name)
 
 
-def holding(schema, port, times, angles):
-    """The goal of keeping the contact forces as they are now, while the wrist's muscles go through (W, 2) angles."""
+def holding(port, angles):
+    """The targets and weights that keep the contact forces as they are, while the wrist goes through (W, 2) angles."""
     wrist = dict(zip(CHANNELS.commands[WRIST], (port.command[WRIST] + angles @ ARMS[WRIST].T).T, strict=True))
-    first = np.tile(port.read("contact"), (len(times), 1))
-    return Goal(schema, {"contact": first} | wrist, times, dict.fromkeys(wrist, np.inf))
+    first = {f"contact/{name}": port.read(f"contact/{name}").item() for name in HAND.contact_names}
+    return first | wrist, dict.fromkeys(wrist, np.inf)  # which dictates those commands, and leaves the fingers' free
 
 
 def disturbances(seed, seconds=15.0):
