@@ -13,7 +13,11 @@ def test_the_settings_page_is_current():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/robots.md", "docs/simulation.md", "docs/reflexes.md", "docs/schema.md", "docs/bags.md"]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("robots", "simulation", "reflexes", "schema", "bags", "dynamic_schema")),
+    ],
 )
 def test_a_pages_python_runs(page):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
