@@ -16,4 +16,4 @@ muscles:
   ring_flexor: *finger
   little_flexor: *finger
 stiffness: 5000
-network: {steps: 2000}
+network: {steps: 10000, drift: 0.7}

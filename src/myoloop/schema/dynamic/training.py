@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from threadpoolctl import threadpool_limits
 
 from myoloop.body.robot import Robot
@@ -116,6 +117,7 @@ class _Lessons:
         self._memory = schema.channels.network.memory
         self._steps = self._memory + schema.channels.network.horizon - 1
         self._unrolled = Unrolled(schema.weights, self._steps, _BATCH)
+        self._drifts = self._slow_residuals() if schema.channels.network.drift else None
         # An image must not drown a speed, nor a speed an image.
         weights = schema.membership @ schema.membership.sum(axis=0) ** -0.5
         self._weights = (weights / weights.sum() / _BATCH).astype(np.float32)
@@ -153,8 +155,22 @@ class _Lessons:
         starts = np.clip(middles - self._memory, windows.firsts[middles], windows.lasts[middles] - 1)
         rows, is_there = windows.rows(starts, self._steps)
         readings = np.where(is_there[..., None], self._readings[rows], np.float32(np.nan))
-        shown, labels = np.where(is_shown, readings[:-1], np.float32(np.nan)), self._labels[starts]
+        labels = self._labels[starts]
+        if self._drifts is not None:  # or it would learn each run's offsets by heart, and not read them off the past
+            sizes = self._random.normal(0, schema.channels.network.drift, (_BATCH, 1))
+            readings += sizes * [self._random.choice(self._drifts[label]) for label in labels]
+        shown = np.where(is_shown, readings[:-1], np.float32(np.nan))
         is_guessed = is_shown[0].any(axis=1, keepdims=True) & (self._random.random((_BATCH, 1)) < 0.5)
         schema.start(self._unrolled, shown[0], np.nan_to_num(readings[0]) * is_guessed)
         inputs = schema.inputs(windows.commands[rows], shown, biases[labels] * is_named)
         return self._unrolled.forward(shown, inputs) - readings[1:], labels
+
+    def _slow_residuals(self) -> dict[int, Floats]:
+        """By label, (R, D) the slow part of what its commands do not explain linearly."""
+        commands, residuals = self._schema.command_scales.scaled(self._windows.commands), {}
+        for label in np.unique(self._labels).tolist():
+            is_own = self._labels == label
+            causes, effects = np.column_stack([commands[is_own], np.ones(is_own.sum())]), self._readings[is_own]
+            left = np.nan_to_num(effects - causes @ np.linalg.lstsq(causes, np.nan_to_num(effects))[0])
+            residuals[label] = uniform_filter1d(left, self._steps, axis=0)
+        return residuals
