@@ -1,0 +1,83 @@
+"""What was measured of one muscle, and the signs that no recruitment curve fits it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from myoloop.errors import InputError
+from myoloop.jit import Floats
+
+FEWEST_LEVELS, MAX_SAMPLES, MAX_MUSCLES, MAX_AXES = 5, 2000, 1000, 100
+_LARGEST = 1e100  # whose square is still a number
+_DEAD_SHARE, _DEAD_NOISES = 1e-3, 4.0  # of the other muscles' forces, and of their noise at rest
+_FALLEN = 0.25  # of its peak
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Samples:
+    """(n,) levels of command, from 0 at rest, and the (n, D) steady forces that they added. Any units will do."""
+
+    levels: Floats
+    forces: Floats
+
+    def __init__(self, levels: ArrayLike, forces: ArrayLike) -> None:
+        tried, made = np.array(levels, float), np.array(forces, float)
+        made = made[:, None] if made.ndim == 1 else made
+        if tried.ndim != 1 or made.ndim != 2 or len(made) != len(tried) or not 0 < made.shape[1] <= MAX_AXES:
+            raise InputError(f"give n levels and n forces of 1 to {MAX_AXES} axes, not {tried.shape} and {made.shape}")
+        if len(tried) > MAX_SAMPLES:
+            raise InputError(f"it has {len(tried):,} samples, and the limit is {MAX_SAMPLES:,}")
+        if not ((np.abs(made) < _LARGEST).all() and ((tried >= 0) & (tried < _LARGEST)).all()):
+            raise InputError("levels and forces must be finite, and no level may be negative")
+        vars(self).update(levels=tried, forces=made)
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def __add__(self, other: Self) -> "Samples":
+        return Samples(np.hstack([self.levels, other.levels]), np.vstack([self.forces, other.forces]))
+
+    @property
+    def greatest(self) -> float:
+        return float(np.linalg.norm(self.forces, axis=1).max())
+
+    def direction(self) -> Floats:
+        """(D,) the unit vector that its forces lie along best."""
+        line = np.linalg.svd(self.forces, full_matrices=False)[2][0]
+        along = self.forces @ line
+        return line * np.sign(along[np.abs(along).argmax()])
+
+
+def flaws(samples: Mapping[str, Samples], fewest: int = FEWEST_LEVELS) -> dict[str, str]:
+    """By muscle, why its samples cannot be fitted."""
+    found = {}
+    for name, own in samples.items():
+        if (count := len(np.unique(own.levels))) < fewest or not own.levels.any():
+            found[name] = f"too few points: a curve needs {fewest} different levels, and it has {count}"
+    usable = {name: own for name, own in samples.items() if name not in found}
+    if not usable:
+        return found
+    at_rest = np.vstack([own.forces[own.levels == 0] for own in usable.values()])
+    noise = np.median(np.linalg.norm(at_rest, axis=1)) if len(at_rest) >= FEWEST_LEVELS else 0.0
+    least = max(_DEAD_NOISES * noise, _DEAD_SHARE * np.median([own.greatest for own in usable.values()]))
+    for name, own in usable.items():
+        along = own.forces @ own.direction() if own.greatest else np.zeros(len(own))
+        first, last = (along[own.levels == level].mean() for level in (own.levels.min(), own.levels.max()))
+        if own.greatest > least and last < max(_FALLEN * along.max(), first / 2):
+            found[name] = (
+                f"its curve falls, from {along.max():.3g} at level {own.levels[along.argmax()]:.3g} to {last:.3g} at "
+                "the highest. Check the order of the levels, and leave out those at which it tires or slips"
+            )
+        elif own.greatest <= least or not np.ptp(along) + own.levels.min():
+            found[name] = dead(own)
+    return found
+
+
+def dead(samples: Samples) -> str:
+    return (
+        f"it seems dead: its force, of at most {samples.greatest:.3g}, does not rise clear of the noise. "
+        "Check its wiring, and that the forces are changes from rest"
+    )
