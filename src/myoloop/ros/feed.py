@@ -54,9 +54,14 @@ class Feed:
         witness: is given each message's topic and data.
     """
 
-    def __init__(self, node: Node, robot: Robot, channels: Channels, entries: Sequence[str] = ()) -> None:
+    def __init__(
+        self, node: Node, robot: Robot, channels: Channels, entries: Sequence[str] = (), is_for_learning: bool = False
+    ) -> None:
         self._node, self._channels = node, channels
-        self.reports, self.sampler = Reports(node, robot), Sampler(robot, channels, self._decoded, entries)
+        self.reports, self.sampler = (
+            Reports(node, robot),
+            Sampler(robot, channels, self._decoded, entries, is_for_learning),
+        )
         for name, address in channels.addresses.items():
             try:
                 validate_topic_name(address.topic)

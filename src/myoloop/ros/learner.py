@@ -73,7 +73,7 @@ class DynamicLearnerNode(LearnerNode):
     def __init__(self, path: Path, saved: DynamicSchema, context: Context, namespace: str) -> None:
         super().__init__(saved.robot, path, True, context, namespace)
         self._learner, self._periods = DynamicLearner(saved), list[Period]()
-        self._feed = Feed(self, saved.robot, saved.channels, saved.entries)
+        self._feed = Feed(self, saved.robot, saved.channels, saved.entries, is_for_learning=True)
 
     @property
     def time(self) -> float:
@@ -84,12 +84,8 @@ class DynamicLearnerNode(LearnerNode):
         for period in self._feed.poll():
             if np.isfinite(period.command).all():
                 self._periods.append(period)
-            while (
-                np.isnan(period.command).any()
-                and self._periods
-                and 0 < period.time - self._periods[-1].time <= _IN_DOUBT
-            ):
-                self._periods.pop()
+            else:
+                self._periods = [kept for kept in self._periods if not 0 < period.time - kept.time <= _IN_DOUBT]
         if len(self._periods) >= max(ROUND_TIME / channels.period, 2 * channels.network.memory):
             trace, self._periods = as_trace(channels, learner.schema.entries, self._periods), []
             memory, verdict = learner.memory, learner.learn(trace)

@@ -49,14 +49,13 @@ class PlannerNode(Companion):
         self._is_unshown, self._life, self._logged = False, (0, ""), ""
         self._source, self._sent_since, self._settled_at = SOURCE, math.inf, time.monotonic() + _SETTLING_TIME
         self._goals: dict[str, int] = {"accepted": 0, "refused": 0}
-        self._last_refusal = ""
+        self._last_refusal, self._is_ready = "", False
         self._ramps = self.create_publisher(JointTrajectory, RAMPS, qos.STATE)
         self._estimates = self.create_publisher(JointState, plan_messages.ESTIMATE, qos.LATCHED)
         self._anomalies = self.create_publisher(JointState, plan_messages.ANOMALY, qos.STATE)
         self._forecasts = self.create_publisher(JointTrajectory, plan_messages.FORECAST, qos.STATE)
         self._labels = self.create_publisher(String, plan_messages.LABEL, qos.STATE)
         self._table = StateMessage(schema.entries, "position")
-        self.create_subscription(JointTrajectory, plan_messages.GOAL, self._take_goal, qos.GOAL)
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self)
         self.get_logger().info(f"following the robot with {path}")
@@ -68,6 +67,8 @@ class PlannerNode(Companion):
     def work(self) -> None:
         pilot = self._pilot
         self._listen()
+        if not self._is_ready:
+            self._open_for_goals()
         if (command := pilot.command(self.time)) is not None and self._period:
             ramp = ramp_to(self._channels, command, self._period.time, self._source)
             self._ramps.publish(plan_messages.ramp_message(ramp))
@@ -86,30 +87,32 @@ class PlannerNode(Companion):
     def finding(self) -> Finding:
         pilot, feed, anomaly = self._pilot, self._feed, self._pilot.follower.anomaly
         is_lost = np.isnan(self._period.reading) if self._period else np.zeros(0, bool)
-        lost, oddest = (
-            ", ".join(np.compress(is_lost, self._entries)[:_MOST_NAMED]),
-            self._entries[int(anomaly.argmax())],
-        )
-        is_ready = not (feed.trouble or feed.sampler.unheard) or time.monotonic() > self._settled_at
-        values: dict[str, object] = {
-            "ready": is_ready and feed.reports.is_complete,
-            "goal": pilot.has_goal,
-            **self._goals,
-        }
-        values |= {"last_refusal": self._last_refusal, **pilot.counts, **pilot.timing, "lost": lost}
+        lost = ", ".join(np.compress(is_lost, self._entries)[:_MOST_NAMED])
+        oddest = self._entries[int(anomaly.argmax())]
+        values: dict[str, object] = {"ready": self._is_ready, "goal": pilot.has_goal}
+        values |= {**self._goals, "last_refusal": self._last_refusal, **pilot.counts, **pilot.timing, "lost": lost}
         values |= {"anomaly": float(anomaly.max()), "anomalous": oddest, "label": pilot.label}
         problems = (
             pilot.problem,
-            feed.trouble,
+            None if (feed.trouble or "") in pilot.problem else feed.trouble,
             self._file_problem,
             feed.flaw,
             lost and f"estimating what is lost: {lost}",
             anomaly.max() > _ANOMALOUS and f"{oddest} is not as predicted",
         )
-        problem = next(filter(None, problems), "")
-        summary = str(problem) or ("pursuing the goal" if pilot.has_goal else "following, with no goal")
+        problem = "; ".join(map(str, filter(None, problems)))
+        summary = problem or ("pursuing the goal" if pilot.has_goal else "following, with no goal")
         values |= {"file": self._path, "schemas": self._schemas}
         return Finding(plan_messages.SUBJECT, WARN if problem else OK, summary, values)
+
+    def _open_for_goals(self) -> None:
+        """A sender waits for a subscriber, so there is none until the robot has been heard."""
+        feed = self._feed
+        is_settled = not (feed.trouble or feed.sampler.unheard) or time.monotonic() > self._settled_at
+        if is_settled and feed.reports.is_complete:
+            self._is_ready = True
+            self.create_subscription(JointTrajectory, plan_messages.GOAL, self._take_goal, qos.GOAL)
+            self.report()
 
     def _listen(self) -> None:
         """Follow the periods that have ended, drop a goal that must not go on, and start on the next plan."""
@@ -132,6 +135,7 @@ class PlannerNode(Companion):
                 self._pursue(message)
             else:
                 self._pilot.drop()
+                self._pilot.problem = ""
             self._goals["accepted"] += 1
         except InputError as error:
             self._goals["refused"] += 1

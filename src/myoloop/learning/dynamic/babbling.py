@@ -19,6 +19,8 @@ def random_commands(channels: Channels, first: ArrayLike, seed: int = 0) -> Iter
     if seed < 0:
         raise InputError(f"the seed must not be negative, not {seed}")
     random, command, count = np.random.default_rng(seed), np.array(first, float), len(channels.muscles)
+    if np.isnan(command).any():
+        raise InputError("babbling needs lengths to start from, but a muscle is latched off, or is given no length")
     bounds = command[:count, None] + list(channels.muscles.values())
     if isinstance(channels.stiffness, tuple):
         bounds = np.vstack([bounds, [channels.stiffness] * count])

@@ -15,6 +15,8 @@ from myoloop.learning import duty
 from myoloop.learning.dynamic.sampler import CLOCK, Period, Sampler, as_trace
 from myoloop.schema.dynamic import Channels, Trace
 
+_UNFIT = "the robot was not active and homed, or a muscle was latched, or not given a length at the channels' stiffness"
+
 
 def read_trace(
     path: str | PathLike[str],
@@ -25,20 +27,23 @@ def read_trace(
     namespace: str | None = None,
     note: Callable[[str], object] = str,
 ) -> Trace:
-    """Commands are NaN while the robot was not active or not homed, or a muscle was latched or not given a length.
+    """Commands are NaN in the periods that are not fit to learn from.
 
     `entries` are those of a schema or an earlier trace, whose order is kept. `note` is told of what is missing.
     """
     with reading_bag(path) as bag:
         if (prefix := bag.prefix_of(CLOCK, namespace)) is None:
             raise InputError(f"it has no {CLOCK} topic; record that, or use `myoloop babble --channels`")
-        kinds = {CLOCK: JOINT_STATE} | dict(_kinds(bag, prefix, channels))
+        sensors = {name: text.strip().removeprefix(prefix) for name, text in channels.sensors.items()}
+        relative = channels.model_copy(update={"sensors": sensors})  # so that no topic has two names
+        kinds = {CLOCK: JOINT_STATE} | dict(_kinds(bag, prefix, relative))
 
         def decode(topic: str, data: bytes) -> Any:
             return deserialised(data, kinds[topic])
 
-        entries = entries or _entries(bag.serialised(prefix, kinds), Sampler(robot, channels, decode))
-        sampler, fitness, periods = Sampler(robot, channels, decode, entries), duty.Duty(prefix), list[Period]()
+        entries = entries or _entries(bag.serialised(prefix, kinds), Sampler(robot, relative, decode))
+        sampler = Sampler(robot, relative, decode, entries, is_for_learning=True)
+        fitness, periods = duty.Duty(prefix), list[Period]()
         for topic, received, data in bag.serialised(prefix, duty.TOPICS | kinds):
             if topic in duty.TOPICS:
                 fitness.add(topic, received / 1e9, deserialised(data, duty.TOPICS[topic]))
@@ -53,7 +58,7 @@ def read_trace(
         is_fit, is_latched = fitness.at(trace.times, list(channels.muscles))
         trace.commands[~is_fit | is_latched.any(axis=1)] = np.nan
         if not trace.stretches():
-            raise InputError("the robot is never active and homed in it, with all those muscles given lengths")
+            raise InputError(f"all of it is left out: {_UNFIT}")
     for flaw in (*[CUT_SHORT] * bag.is_cut_short, *_flaws(trace)):
         note(f"{path}: {flaw}")
     return trace
@@ -78,7 +83,7 @@ def _entries(messages: Iterator[tuple[str, int, bytes]], sampler: Sampler) -> li
 def _flaws(trace: Trace) -> Iterator[str]:
     is_kept, period = np.isfinite(trace.commands).all(axis=1), trace.channels.period
     if (missing := np.ptp(trace.times) + period - period * is_kept.sum()) > 1.5 * period:
-        yield f"{missing:.1f} s are left out: the robot was not active, or a muscle was latched or not given a length"
+        yield f"{missing:.1f} s are left out: {_UNFIT}"
     for name in trace.channels.sensors:
         if (share := np.isnan(trace.of(name)[is_kept]).mean()) > 0.05:
             yield f"{share:.0%} of the readings of {name} are missing"

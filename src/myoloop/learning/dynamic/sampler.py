@@ -22,6 +22,7 @@ CLOCK = COMMANDED_MUSCLES  # its stamps tell the robot's time
 LEEWAY = 0.0025  # s: a stamp this near to a period's end counts as at it
 _OTHER_CLOCK = 1.0  # s from the robot's time, beyond which a stamp is not believed
 _MISSED, _LONGEST_SILENCE = 3, 3.0  # a topic is lost after so many of its usual intervals, or so many s
+_STIFFNESS_LEEWAY = np.array([0.9, 1.1])
 _MOST_WAITING = 1000  # messages of one topic, within one period
 
 
@@ -37,6 +38,7 @@ class Sampler:
     """Takes messages in the order of their arrival, and unpacks only the last of each period, by `decode(topic, data)`.
 
     Unless the `entries` are given, it finds them in each topic's first message, and periods begin after that.
+    If it `is_for_learning`, a command at another stiffness than the channels' counts as unknown.
 
     Attributes:
         topics: those that it needs, with the `CLOCK` first.
@@ -47,8 +49,14 @@ class Sampler:
     """
 
     def __init__(
-        self, robot: Robot, channels: Channels, decode: Callable[[str, bytes], Any], entries: Sequence[str] = ()
+        self,
+        robot: Robot,
+        channels: Channels,
+        decode: Callable[[str, bytes], Any],
+        entries: Sequence[str] = (),
+        is_for_learning: bool = False,
     ) -> None:
+        self._softest, self._stiffest = _STIFFNESS_LEEWAY * channels.stiffness if is_for_learning else (0, math.inf)
         self._robot, self._period, self._decode = robot, channels.period, decode
         self._sensors = {
             name: Field(name, address, [entry for entry in entries if channel_of(entry) == name])
@@ -114,7 +122,8 @@ class Sampler:
                 self.flaws[name] = str(error)
         commands = np.full((len(self._commands), len(self._stiffness.entries)), np.nan)
         if CLOCK in messages:  # a muscle that is given a tension or a current has no stiffness
-            is_spring = self._stiffness.values(messages[CLOCK]) > 0
+            stiffness = self._stiffness.values(messages[CLOCK])
+            is_spring = (self._softest < stiffness) & (stiffness < self._stiffest)
             commands = np.where(is_spring, [field.values(messages[CLOCK]) for field in self._commands], np.nan)
         return [Period(end, commands.ravel(), np.concatenate(readings))]
 

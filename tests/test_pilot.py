@@ -1,0 +1,127 @@
+"""Planning against a deadline, on a robot in this process."""
+
+import sys
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from swinging import CHANNELS, local_port, schema, trace
+
+from myoloop.errors import InputError
+from myoloop.learning.dynamic.pilot import Pilot, PilotSettings
+from myoloop.learning.dynamic.sampler import Period
+from myoloop.schema.dynamic import Goal
+
+
+class Flight:
+    def __init__(self):
+        self.port, self.pilot = local_port(), Pilot(schema(), PilotSettings(bias="calm"))
+
+    def begin(self, is_blind=False):
+        port = self.port
+        self.pilot.follow(Period(port.time, port.command, port.reading * [np.nan if is_blind else 1, 1, 1]))
+        self.pilot.begin()
+
+    def fly(self, periods, is_blind=False):
+        """Return the commands."""
+        commands = []
+        for _ in range(periods):
+            self.begin(is_blind)
+            self.pilot.wait(60)
+            commands.append(command := self.pilot.command(self.port.time))
+            self.port.wait() if command is None else self.port.step(command)
+        return commands
+
+
+def followed(pilot, part):
+    for period in map(Period, part.times, part.commands, part.readings):
+        pilot.follow(period)
+        pilot.judge()
+    return pilot
+
+
+@pytest.fixture
+def flight():
+    """On its way to a goal."""
+    flight = Flight()
+    flight.goal = Goal(schema(), {"angle": 0.1})
+    flight.pilot.pursue(flight.goal)
+    flight.last = flight.fly(1)[0]
+    return flight
+
+
+@pytest.mark.parametrize(
+    ("cost", "reason"),
+    [
+        (lambda forecast: 1 / 0, "ZeroDivisionError"),
+        (lambda forecast: sys.exit(), "SystemExit"),
+        (lambda forecast: (np.nan, 0 * forecast.values), "not finite"),
+        (lambda forecast: (0.0, np.zeros(5)), "shape"),
+    ],
+)
+def test_a_failed_plan_repeats_the_last_command_and_the_next_goes_on(flight, cost, reason):
+    flight.pilot.pursue(flight.goal, cost)
+    assert np.array_equal(flight.fly(3), [flight.last] * 3)
+    assert flight.pilot.counts == {"plans": 1, "late": 0, "failed": 3} and reason in flight.pilot.problem
+    flight.pilot.pursue(flight.goal)
+    flight.fly(15)
+    assert flight.port.read("angle") == pytest.approx(0.1, abs=0.02) and not flight.pilot.problem
+
+
+def test_a_late_plan_is_never_sent_and_plans_do_not_pile_up(flight):
+    pilot, port, release, calls = flight.pilot, flight.port, threading.Event(), []
+
+    def slow(forecast):
+        calls.append(release.wait(60))
+        return flight.goal(forecast)
+
+    pilot.pursue(slow)
+    flight.begin()
+    assert pilot.command(port.time + 0.07) is None
+    for _ in range(3):
+        assert np.array_equal(pilot.command(port.time + 0.09), flight.last)
+        port.step(flight.last)
+        flight.begin()
+    release.set()
+    pilot.wait(60)
+    assert np.array_equal(pilot.command(port.time), flight.last)
+    assert pilot.counts["late"] == 4 and len(calls) <= 1
+    port.step(flight.last)
+    assert not np.array_equal(flight.fly(1)[0], flight.last)
+
+
+def test_a_lost_sensor_is_estimated_for_a_while_and_then_ends_the_goal(flight):
+    flight.fly(5)
+    assert all(command is not None for command in flight.fly(19, is_blind=True))
+    assert flight.pilot.follower.estimate[0] == pytest.approx(flight.port.reading[0], abs=0.02)
+    assert flight.fly(3, is_blind=True)[-1] is None
+    assert not flight.pilot.has_goal and "angle/swing has been lost" in flight.pilot.problem
+
+
+def test_a_dictated_command_is_followed_beside_the_users_cost(flight):
+    length = flight.last[0] + 0.001
+    dictated = Goal(schema(), {"length_command/raise": length}, weights={"length_command/raise": np.inf})
+    flight.pilot.pursue(lambda forecast: flight.goal(forecast), dictated)
+    assert flight.fly(4)[-1][0] == pytest.approx(length, abs=1e-9)
+
+
+@pytest.mark.parametrize(("wind", "other"), [("calm", "gale"), ("gale", "calm")])
+def test_the_bias_follows_the_situation_unless_it_is_fixed(wind, other):
+    part, biases = trace(wind, 5, 4), schema().biases
+    recognising, adapting, fixed = (
+        followed(Pilot(schema(), PilotSettings(bias=mode)), part) for mode in ("recognise", "adapt", other)
+    )
+    assert recognising.label == adapting.label == fixed.label == wind
+    assert np.array_equal(recognising.follower.bias, biases[wind])
+    assert np.array_equal(fixed.follower.bias, biases[other])
+    near, far = (np.linalg.norm(adapting.follower.bias - biases[label]) for label in (wind, other))
+    assert 0 < near < far / 2
+
+
+def test_an_unknown_label_and_a_schema_of_other_channels_are_refused():
+    with pytest.raises(InputError, match=r"bias: .*gael.*gale"):
+        Pilot(schema(), PilotSettings(bias="gael"))
+    other = replace(schema(), channels=CHANNELS.model_copy(update={"period": 0.2}))
+    with pytest.raises(InputError, match="its channels are not those"):
+        Pilot(schema(), PilotSettings()).take_up(other)
