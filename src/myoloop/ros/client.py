@@ -81,13 +81,14 @@ class Client:
     def publish(self, topic: str, message: Any) -> None:
         self.publisher(type(message), topic).publish(message)
 
-    def call(self, kind: Any, service: str, timeout: float = 60.0, **request: Any) -> Any:
+    def call(self, kind: Any, service: str, timeout: float = 60.0, repeats: int = 1, **request: Any) -> Any:
+        """Return the last answer. `repeats` are sent without waiting, so they must fit in the service's queue."""
         if service not in self._services:
             self._services[service] = self.node.create_client(kind, service)
             self.wait_for(f"the service {service}", self._services[service].service_is_ready, timeout)
-        answer = self._services[service].call_async(kind.Request(**request))
-        self.wait_for(f"an answer from {service}", answer.done, timeout)
-        return answer.result()
+        answers = [self._services[service].call_async(kind.Request(**request)) for _ in range(repeats)]
+        self.wait_for(f"an answer from {service}", lambda: all(answer.done() for answer in answers), timeout)
+        return answers[-1].result()
 
     def _note(self, message: DiagnosticArray) -> None:
         self.statuses |= {status.name.rpartition(": ")[2]: status for status in message.status}

@@ -30,6 +30,7 @@ from myoloop.ros.watched_graph import DISCOVERY_TIME
 from myoloop.schema.dynamic import Channels
 
 _GLANCE, _BRIEF_SEARCH, _PATIENCE = 0.001, 1.0, 10.0  # s on the wall clock
+_MOST_STEPS = 10  # that are asked for at once: the depth of a service's queue
 
 
 class GraphPort(Port):
@@ -50,6 +51,7 @@ class GraphPort(Port):
         self._robot, self._periods, self._cameras = robot, list[Period](), list[Camera]()
         self._refusals: str | None = None  # the graph's count, before an order that it may yet refuse
         self._planned: float | None = None
+        self._stride = math.inf  # s of one step
         try:
             if not self._discover(lambda: feed.reports.is_complete and feed.sampler.now >= 0, DISCOVERY_TIME):
                 raise InputError(feed.trouble)
@@ -137,13 +139,15 @@ class GraphPort(Port):
         self._await_planner()
         end, now = self.feed.sampler.end, self.feed.sampler.now
         while now < end - LEEWAY:
+            count = min(max(math.ceil((end - LEEWAY - now) / self._stride), 1), _MOST_STEPS)
             try:
-                answer = self._client.call(Trigger, "step", _PATIENCE)
+                answer = self._client.call(Trigger, "step", _PATIENCE, count)
             except MyoloopError as error:
                 raise RobotStopped(str(error)) from None
             if not answer.success:
                 raise RobotStopped(answer.message)
-            now = float(answer.message)
+            before, now = now, float(answer.message)
+            self._stride = max((now - before) / count, LEEWAY)
 
     def _await_planner(self) -> None:
         node = self._client.node
