@@ -22,6 +22,10 @@ WINDS = {"calm": 0.0, "gale": 0.5}  # N m
 
 class Wind(myoloop.Scene):
     has_objects, torque = False, 0.0
+    sensors = {"vane": (1, 2)}  # noqa: RUF012
+
+    def sense(self, random):
+        return {"vane": np.array([7.0, 400 * self.torque])}
 
     def act(self, words):
         if words not in WINDS:

@@ -99,6 +99,13 @@ def test_a_port_on_the_graph_agrees_with_one_on_a_loop_and_films_the_truth(bench
         bench.wait(10)
 
 
+def test_an_image_is_a_channel(bench):
+    bench.port.order("gale")
+    channels = CHANNELS.model_copy(update={"sensors": {"image": "sensors/vane.data"}})
+    with closing(GraphPort(bench.client, PENDULUM, channels)) as port:
+        assert port.entries == ["image/0", "image/1"] and port.wait().tolist() == [7, 200]
+
+
 def test_a_goal_is_reached_and_what_the_schema_makes_of_the_robot_is_published(bench):
     bench.port.order("gale")
     bench.wait(1)
