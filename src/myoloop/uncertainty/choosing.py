@@ -46,10 +46,12 @@ def sample_actively(
     forces: Floats | None = None,
     priors: Priors | None = None,
     seed: int = 0,
+    watch: Callable[[Recruitment], object] = lambda _: None,
 ) -> Recruitment:
     """Take `count` samples in all, of muscles that may go up to their `highest` levels, and return the curves.
 
-    `forces` are (T, D) of those that matter. By default they are spread over all that the muscles can make.
+    `forces` are (T, D) of those that matter. By default they are spread over all that the muscles can make. `watch`
+    is shown the curves before each choice.
     """
     if count < len(FIRST_LEVELS) * len(highest):
         raise InputError(f"too few points: {len(highest)} muscles need {len(FIRST_LEVELS) * len(highest)}, not {count}")
@@ -60,6 +62,7 @@ def sample_actively(
     first = {name: sampled(name, np.multiply(FIRST_LEVELS, level)) for name, level in highest.items()}
     recruitment, random = fit_recruitment(first, priors, seed, len(FIRST_LEVELS)), np.random.default_rng(seed)
     for _ in range(count - len(FIRST_LEVELS) * len(highest)):
+        watch(recruitment)
         name, level = next_sample(
             recruitment, spread_forces(recruitment, _TARGETS, random) if forces is None else forces
         )
