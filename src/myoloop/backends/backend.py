@@ -9,6 +9,7 @@ from myoloop.errors import InputError
 from myoloop.signals import Drive, Readings
 
 MIN_RATE, MAX_RATE = 100.0, 10_000.0  # Hz
+WRENCH = ("force.x", "force.y", "force.z", "torque.x", "torque.y", "torque.z")  # of a sensor, in the base's frame
 
 
 class Backend(ABC):
@@ -18,6 +19,7 @@ class Backend(ABC):
     is_simulated: ClassVar[bool] = False  # so that its clock is not the wall's
     is_homed = True  # false if each length is off by an unknown constant, as an incremental encoder's is at power-up
     # The `Readings.channels` to publish: the names of each one's values, or the rows and columns of its grey image.
+    # One whose names are `WRENCH` is published as a wrench.
     sensors: Mapping[str, Sequence[str] | tuple[int, int]] = {}
 
     def __init__(self, robot: Robot, rate: float = 1000.0) -> None:

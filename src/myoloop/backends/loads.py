@@ -1,4 +1,4 @@
-"""Pushes, payloads and tables. They reach the skeleton as joint torques, so both simulators feel the same ones."""
+"""Pushes, payloads, tables and straps. They reach the skeleton as joint torques, so both simulators feel the same."""
 
 from dataclasses import dataclass
 
@@ -89,3 +89,17 @@ class Table:
             force[:2] *= _TABLE_FRICTION * force[2] / sideways
             self._stuck_at = position + force / self._stiffness
         return force @ jacobian
+
+
+class Strap:
+    """Holds one point where it is, by a stiff, well-damped spring. `load` is the point's last force on it, in N."""
+
+    def __init__(self, point: Point, dt: float) -> None:
+        self.point, self.anchor, self.load = point, point.position(), np.zeros(3)
+        self._stiffness, self._damping = point.grip(np.inf, dt)
+
+    def torque(self, dt: float) -> Floats:
+        jacobian = self.point.jacobian()
+        velocity = jacobian @ self.point.data.qvel
+        self.load = self._stiffness * (self.point.position() - self.anchor) + self._damping * velocity
+        return -self.load @ jacobian

@@ -15,14 +15,15 @@ def holding(body: Robot, posture: Floats, model: Robot | None) -> Records:
 
     The fields are `length` and `velocity` on the motor's side, `tension` at the bone, `sensed_tension`, `current`,
     the `core` and `housing` temperatures, the guides' `drag`, the encoder's `zero` and the path's constant `offset`.
-    A muscle that `is_broken` pulls on nothing.
+    A muscle that `is_broken` pulls on nothing, and its `strength` scales what its drive does.
     """
-    names = "length velocity tension sensed_tension current core housing drag zero offset"
+    names = "length velocity tension sensed_tension current core housing drag zero offset strength"
     state = records(len(body.muscles), names, tendon=int, is_broken=bool)
     solver = TensionSolver(*body.tension_bounds(posture), torque_weight=body.joints["torque_weight"])
     tensions = solver.solve(body.muscle_jacobian(posture), body.gravity_torque(posture)).tension
     state["tension"], state["sensed_tension"] = tensions, tensions
     state["tendon"], state["offset"] = body.layout.tendons, body.layout.offsets
+    state["strength"] = 1.0
     state["core"] = state["housing"] = body.muscles["ambient_temperature"]
     state["length"] = _motor_side_lengths(body, posture, tensions)
     state["zero"] = (_motor_side_lengths(model, posture, tensions) if model else 0.0) - state["length"]
@@ -68,7 +69,7 @@ def pull(
             now.tension = elastic_tension(muscle, length - now.length, velocity - now.velocity)
         else:
             now.length, now.velocity, now.current = length, velocity, min(max(drive[index], 0.0), 1.0)
-            now.tension = hill_tension(muscle, length, velocity, now.current)
+            now.tension = hill_tension(muscle, length, velocity, now.current * now.strength)
         now.tension *= not now.is_broken
         now.sensed_tension = now.tension * (1.0 + muscle.guide_friction * now.drag)
         for entry in row:
@@ -83,7 +84,7 @@ def wind(muscles: Records, state: Records, drive: Floats, dt: float) -> None:
             continue
         now = state[index]
         now.current = delivered_current(winch, drive[index], now.velocity)
-        now.velocity = spool_velocity(winch, now.velocity, now.sensed_tension, now.current, dt)
+        now.velocity = spool_velocity(winch, now.velocity, now.sensed_tension, now.current * now.strength, dt)
         now.length += now.velocity * dt
         now.drag = guide_drag(now.drag, now.velocity * dt)
         core_rate, housing_rate = heat_rates(winch, now.current, now.core, now.housing)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from myoloop.backends.backend import Backend
 from myoloop.backends.loads import Payload, Point, Push, Table
+from myoloop.backends.motor_noise import MotorNoise
 from myoloop.backends.plant import add_servo_torque, holding, pull, sense, servo_table, wind
 from myoloop.backends.scene import Scene, load_scene
 from myoloop.body import wear
@@ -32,9 +33,10 @@ class Simulator(Backend):
         gui: show the simulator's own window.
         start: (N,) a posture to start in instead. The controller is not told, and every length reads zero there.
         scene: the objects around it, or what `load_scene` takes.
+        motor_noise: the σ of each muscle's force as a share of it: (M,), or a typical one, about which they are drawn.
 
     Attributes:
-        body: the true robot. This, `actuators` and the `true_` methods are for scoring, never for control.
+        body: the true robot. This, `actuators`, `motor_noise` and the `true_` methods are for scoring only.
         actuators: (M,) their true state, with the fields of `plant.holding`.
     """
 
@@ -49,6 +51,7 @@ class Simulator(Backend):
         gui: bool = False,
         start: ArrayLike | None = None,
         scene: Scene | str | os.PathLike[str] | None = None,
+        motor_noise: ArrayLike | None = None,
     ) -> None:
         super().__init__(robot, rate)
         body, worn = (worn, None) if isinstance(worn, Robot) else (robot, worn)
@@ -90,6 +93,9 @@ class Simulator(Backend):
 
         seed = worn if noise is None else noise
         self._random = None if seed is None else np.random.default_rng([seed, 1])
+        self.motor_noise = (
+            None if motor_noise is None else MotorNoise(motor_noise, len(robot.muscles), seed or 0, self.dt)
+        )
         self._noise = np.zeros((2, len(robot.muscles)))
         self._noise_scale = np.array([[robot.sensors.length_noise], [robot.sensors.tension_noise]])
         self._has_encoders = robot.joints["encoder"].any()
@@ -115,6 +121,8 @@ class Simulator(Backend):
     def write(self, drive: Drive) -> None:
         muscles, state, torque = self.body.muscles, self.actuators, self._torque
         commands = np.where(drive.latched | self._is_paralysed | (not drive.powered), 0.0, drive.muscles)
+        if self.motor_noise:
+            state["strength"] = self.motor_noise.advance()
         for _ in range(self._substeps):
             pull(muscles, state, commands, *self._paths, torque)
             if len(self._servos) and drive.powered:
@@ -142,7 +150,7 @@ class Simulator(Backend):
         """Push on the end effector, or on a point of a link, with a force in N in the base's frame."""
         if not duration > 0:
             raise InputError(f"a push must last a positive time, not {duration}")
-        self._loads.append(Push(self._point(link, at), _vector("force", force), duration))
+        self._loads.append(Push(self.point(link, at), _vector("force", force), duration))
 
     def attach_payload(
         self, mass: float, link: str | None = None, at: ArrayLike = (0, 0, 0), velocity: ArrayLike = (0, 0, 0)
@@ -150,13 +158,13 @@ class Simulator(Backend):
         """Fix a mass in kg to the end effector, or to a point of a link. One that arrives with a velocity is caught."""
         if not 0 < mass < math.inf:
             raise InputError(f"a payload's mass must be positive and finite, not {mass}")
-        self._loads.append(Payload(self._point(link, at), mass, _vector("velocity", velocity), self._step))
+        self._loads.append(Payload(self.point(link, at), mass, _vector("velocity", velocity), self._step))
 
     def add_table(self, gap: float = 0.0, link: str | None = None, at: ArrayLike = (0, 0, 0)) -> None:
         """Put a table `gap` m below the end effector, or below a point of a link. Only that point touches it."""
         if not 0 <= gap < math.inf:
             raise InputError(f"a table's gap must be finite and at least 0, not {gap}")
-        point = self._point(link, at)
+        point = self.point(link, at)
         self._loads.append(Table(point, point.position()[2] - gap, self._step))
 
     def break_wire(self, name: str) -> None:
@@ -176,7 +184,8 @@ class Simulator(Backend):
             raise InputError(unknown("muscle", name, self.robot.muscle_names))
         return self.robot.muscle_names.index(name)
 
-    def _point(self, link: str | None, at: ArrayLike) -> Point:
+    def point(self, link: str | None = None, at: ArrayLike = (0, 0, 0)) -> Point:
+        """A point of a link, or the end effector, for a scene to act on."""
         model, offset = self.model, _vector("at", at)
         if link is None:
             if (site := self._tip) is None:

@@ -1,6 +1,6 @@
 """ROS 2 Jazzy's messages, made and serialised without ROS."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from myoloop.extras import needs
@@ -11,6 +11,7 @@ with needs("bags"):
 STORE = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
 JOINT_STATE, STRING = "sensor_msgs/msg/JointState", "std_msgs/msg/String"
 LOG, BYTES = "rcl_interfaces/msg/Log", "std_msgs/msg/UInt8MultiArray"
+WRENCH_STAMPED = "geometry_msgs/msg/WrenchStamped"
 LOG_LEVELS = {"info": 20, "warning": 30, "error": 40}
 CDR_HEADER, _LITTLE_ENDIAN = 4, b"\x00\x01"  # bytes before a message, and how they begin
 Entry = tuple[int, str, Any]  # ns, a topic and its message
@@ -33,6 +34,12 @@ def joint_state(time: float, topic: str, names: list[str], *position_velocity_ef
 
 def point(time: float, topic: str, frame: str, position: Iterable[float]) -> Entry:
     return _stamped(time, topic, "geometry_msgs/msg/PointStamped", frame, TYPES["geometry_msgs/msg/Point"](*position))
+
+
+def wrench(time: float, topic: str, frame: str, values: Sequence[float]) -> Entry:
+    """`values` are the force, and then the torque."""
+    force, torque = (TYPES["geometry_msgs/msg/Vector3"](*part) for part in (values[:3], values[3:]))
+    return _stamped(time, topic, WRENCH_STAMPED, frame, TYPES["geometry_msgs/msg/Wrench"](force, torque))
 
 
 def image(time: float, topic: str, rows: int, columns: int, pixels: object) -> Entry:

@@ -37,6 +37,12 @@ class Picture(NamedTuple):
     pixels: bytes
 
 
+class Wrench(NamedTuple):
+    topic: str
+    frame: str
+    values: list[float]  # the force, and then the torque
+
+
 class Taken(NamedTuple):
     """An input's fields. They are pickled at once, since the sender may reuse its arrays."""
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from myoloop.bags.courier import Courier
 from myoloop.bags.inputs import as_fields
-from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Picture, Taken
+from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Picture, Taken, Wrench
 from myoloop.bags.paths import EXISTS, bag_path
 from myoloop.bags.start import setup_of
 from myoloop.bags.states import State, all_states
@@ -232,8 +232,13 @@ def recording(loop: Loop, path: str | PathLike[str]) -> Iterator[BagRecorder]:
 
 def _add_states(states: list[State], recorder: BagRecorder) -> None:
     """Under ROS, the nodes add them. A joint that is not known is left out."""
-    for topic, names, current, image in states:
+    for topic, names, current, image, frame, when in states:
+        if not when():
+            continue
         fields = current()
+        if frame:
+            recorder.add(Wrench(topic, frame, np.concatenate([*fields.values()]).tolist()))
+            continue
         if image:
             recorder.add(Picture(topic, image, fields["data"].astype(np.uint8).tobytes()))
             continue

@@ -6,6 +6,7 @@ MUSCLES, CURRENTS, TEMPERATURES = "muscle_states", "muscle_currents", "muscle_te
 ESTIMATES, ENCODERS = "joint_states", "joint_encoders"
 COMMANDED, TRUTH = "commanded/joint_states", "ground_truth/joint_states"
 COMMANDED_MUSCLES, CONTACTS = "commanded/muscle_states", "contact_forces"
+ACTIVATIONS = "commanded/activations"
 SCENE_ORDERS, TRUE_SCENE = "simulator/scene", "ground_truth/scene"
 REFLEXES, SENSORS = "reflexes/", "sensors/"  # and the name of one
 DIAGNOSTICS, DIAGNOSTIC_ARRAY = "/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"
@@ -26,6 +27,7 @@ _MEANINGS = {
         field: (f"{word} stiffness", "N m/rad or N/m")
         for field, word in (("position", "lowest"), ("velocity", "highest"), ("effort", "present"))
     },
+    ACTIVATIONS: {"position": ("level passed", "0 to 1"), "effort": _LEVEL},
     "commanded/contractions": {"effort": _LEVEL},
     "muscle_commands/length": _SPRINGS,
     COMMANDED_MUSCLES: _SPRINGS,

@@ -11,7 +11,7 @@ import numpy as np
 
 from myoloop.bags import messages, ticks
 from myoloop.bags.inputs import as_json
-from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Picture, Published, Taken
+from myoloop.bags.parcels import Block, BoardFaults, Joints, Opening, Picture, Published, Taken, Wrench
 from myoloop.bags.start import packed
 from myoloop.bags.templates import FIELDS, Template
 from myoloop.bags.writing import NewBag
@@ -100,6 +100,8 @@ class _Blocks:
                 add([messages.joint_state(seconds, prefix + topic, names, *columns)])
             case Picture(topic, shape, pixels):
                 add([messages.image(seconds, prefix + topic, *shape, np.frombuffer(pixels, np.uint8))])
+            case Wrench(topic, frame, values):
+                add([messages.wrench(seconds, prefix + topic, frame, values)])
             case Taken(pickled):
                 add([messages.string(seconds, prefix + ticks.INPUTS, as_json(given := pickle.loads(pickled)))])
                 if given["kind"] == "Marker":  # for learning and plots, which read no inputs

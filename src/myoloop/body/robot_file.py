@@ -9,6 +9,7 @@ from myoloop.settings import AnyCase, Settings, setting
 
 FORMAT = 1
 MAX_MUSCLES = 2000
+EFFORT_WEIGHTS = 1e-6, 1e6
 
 
 def _metres(value: float) -> float:
@@ -65,7 +66,7 @@ class Muscle(Settings):
     length: float = setting(0.3, "m", "With pulleys: the length at the home posture", 1e-3, 10)
     winch: dict[str, Any] | None = setting(None, "", "Makes it a winch; changes to the file's `winch`")
     hill: dict[str, Any] | None = setting(None, "", "Makes it a Hill muscle; changes to the file's `hill`")
-    effort_weight: float = setting(1.0, "", "Its entry in W₁: allocation spares a muscle with more", 1e-6, 1e6)
+    effort_weight: float = setting(1.0, "", "Its entry in W₁: allocation spares a muscle with more", *EFFORT_WEIGHTS)
 
     @model_validator(mode="wrap")
     @classmethod

@@ -43,7 +43,7 @@ class SparseAllocator:
 
     Attributes:
         lower, upper: (M,) bounds in N, at first 0 and ∞. Write into them between solves.
-        compliance: (N,) W₂⁻¹, which may be written too.
+        strength, compliance: (M,) W₁⁻¹ and (N,) W₂⁻¹, which may be written too.
         tension: (M,) the latest tensions, N.
         residual: (N,) the torque asked less the torque made, N·m.
         state: all that one solve passes to the next. Restoring it makes the solves that follow bit-identical.
@@ -66,6 +66,7 @@ class SparseAllocator:
         soft.compliance[:] = rigid.compliance[:] = compliance
         self.lower, self.upper = np.zeros(n_muscles), np.full(n_muscles, np.inf)
         self.tension, self.residual, self.compliance = soft.tension, soft.residual, soft.compliance
+        self.strength = soft.strength
         self._sizes = len(pattern.columns), n_joints
         self._max_steps = max_steps
 

@@ -175,6 +175,13 @@ class Adopt:
     deviations: ArrayLike
 
 
+@dataclass(frozen=True, eq=False)
+class EffortWeights:
+    """Give the named muscles these entries in allocation's W₁, and all others the robot file's. They outlast a stop."""
+
+    values: Mapping[str, float]
+
+
 @dataclass(frozen=True)
 class Enable:
     """Power the motors, and hold the present posture. Tension ramps up from zero, unless they `hold_already`."""
@@ -209,4 +216,4 @@ class Tune:
 
 StiffnessCommand = JointStiffness | TipStiffness | OrdinaryStiffness
 Command = JointTrajectory | TargetPoint | StiffnessCommand | MuscleCommand | Twitch
-Input = Command | Marker | Home | Offsets | Adopt | Enable | Stop | Reset | Release | Tune
+Input = Command | Marker | Home | Offsets | Adopt | EffortWeights | Enable | Stop | Reset | Release | Tune

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from myoloop.body.robot_file import EFFORT_WEIGHTS
 from myoloop.control.arbiter import MAX_SOURCE_NAME, Order
-from myoloop.control.checks import numbers
+from myoloop.control.checks import indices, numbers, within
 from myoloop.control.crossing import muscles_crossing
 from myoloop.control.inputs import (
     Adopt,
+    EffortWeights,
     Enable,
     Home,
     Input,
@@ -140,6 +142,8 @@ class Intake:
                 return Marker(stack.marker.check(position), seen)
             case Adopt(deviations):
                 return stack.schema.check(deviations)
+            case EffortWeights(values):
+                return self._all_weights(dict(values))
             case Home() | Offsets():
                 return stack.homing.check(command)
             case Tune(stage, changes):
@@ -185,6 +189,9 @@ class Intake:
                     stack.inverse_statics.sight.mark(np.asarray(position), seen, stack.time)
             case Adopt(), np.ndarray() as deviations:
                 stack.schema.begin(deviations, at_once=phases.phase is Phase.DISABLED)
+            case EffortWeights(), np.ndarray() as weights:
+                stack.posture.strength[:] = 1 / weights
+                phases.is_handover |= phases.phase is Phase.ACTIVE
             case Home(), np.ndarray() as posture:
                 phases.home(stack.homing.at(posture))
             case Offsets(), Offsets() as offsets:
@@ -200,6 +207,15 @@ class Intake:
                 phases.reset()
             case Release(), _:
                 phases.release()
+
+    def _all_weights(self, given: dict[str, float]) -> Floats:
+        robot, names = self._stack.robot, list(given)
+        weights = robot.muscles["effort_weight"].copy()
+        if names:
+            muscles = indices("muscle", names, {name: index for index, name in enumerate(robot.muscle_names)})
+            weights[muscles] = numbers("an effort weight", list(given.values()), muscles.shape)
+            within("effort weight", names, weights[muscles], *EFFORT_WEIGHTS)
+        return weights
 
     def _stiffen(self, demand: Demand, source: str) -> None:
         stack = self._stack

@@ -37,6 +37,7 @@ class Posture(Stage):
     Attributes:
         torque: (N,) what the reference needs. `allocator.residual` is the part that the tensions leave unmade.
         correction: (N,) δ.
+        strength: (M,) the inverses of allocation's effort weights, which may be written.
         paths: (M,) among others, the `tension` allocated to each muscle, and the `least` that it may have.
             Variable stiffness writes a `centre` for allocation to stay near, its `grip` from 0 to 1, with which thrift
             gives way to that, and whether the muscle `is_spring`, so that δ is frozen.
@@ -44,7 +45,7 @@ class Posture(Stage):
 
     name = "posture"
     declaration = PostureSettings
-    saved = ("correction", "_joints", "paths", "_allocator_state")
+    saved = ("correction", "_joints", "paths", "_allocator_state", "strength")
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class Posture(Stage):
         self._geometry = geometry = estimator.geometry
         weights = robot.muscles["effort_weight"], robot.joints["torque_weight"]
         self.allocator, self._judge = (SparseAllocator(estimator.pattern, *weights) for _ in range(2))
-        self._allocator_state = self.allocator.state
+        self._allocator_state, self.strength = self.allocator.state, self.allocator.strength
         self.torque, self.correction, self._shifted_torque = np.zeros((3, len(robot.joints)))
         self.paths = records(
             len(robot.muscles), "length velocity acceleration stretch tension least thrift pull centre grip",

@@ -49,6 +49,7 @@ class Stack:
 
     Attributes:
         body: the robot as the stages know it, with what a body schema has taught them.
+        adjustments: (M,) what the reflexes ask for, together.
         faults: the muscles that are latched off, and why.
         stages: by name, for their settings.
         events: the newest ones, for whoever reports them to take.
@@ -64,6 +65,7 @@ class Stack:
         self.current_tension = CurrentTension(robot, dt)
         self.senses = Senses(robot, dt)
         sensed, adjustments = self.senses.muscles, new_adjustments(len(robot.muscles))
+        self.adjustments = adjustments
         self.delay = Delay(sensed, dt)
         self.motion = Motion(robot, sensed, self.delay.period, dt)
         self.temperature = Temperature(robot, sensed, dt)

@@ -14,6 +14,7 @@ from myoloop.body.robot import JointDrive
 from myoloop.control.checks import indices, numbers
 from myoloop.control.controller import Controller
 from myoloop.control.inputs import (
+    EffortWeights,
     JointStiffness,
     JointTrajectory,
     LengthRamp,
@@ -67,6 +68,12 @@ class Translator:
             return OrdinaryStiffness(message.name)
         values = numbers("`effort`", message.effort, indices("joint", message.name, self._index_of).shape)
         return JointStiffness(dict(zip(message.name, values, strict=True)), self._source(message.header))
+
+    def effort_weights(self, message: JointState) -> EffortWeights:
+        self._start(message.header)
+        if message.position or message.velocity or not len(message.effort) == len(message.name) == len({*message.name}):
+            raise Refused("give one weight in `effort` for each name, and leave `position` and `velocity` empty")
+        return EffortWeights(dict(zip(message.name, message.effort, strict=True)))
 
     def tip_stiffness(self, message: Vector3Stamped) -> TipStiffness:
         values = {axis: value for axis, value in zip("xyz", self._vector(message), strict=True) if value}

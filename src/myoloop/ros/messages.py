@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
-from geometry_msgs.msg import PointStamped
+from geometry_msgs.msg import PointStamped, WrenchStamped
 from numpy.polynomial.polynomial import polyder, polyval
 from sensor_msgs.msg import Image, JointState
 
@@ -57,6 +57,19 @@ class PointMessage:
         set_seconds(self._message.header.stamp, time)
         point = self._message.point
         point.x, point.y, point.z = position.tolist()
+        return self._message
+
+
+class WrenchMessage:
+    def __init__(self, frame: str) -> None:
+        self._message = WrenchStamped()
+        self._message.header.frame_id = frame
+
+    def filled(self, time: float, *parts: Floats) -> WrenchStamped:
+        """Together, the parts are the force and then the torque."""
+        set_seconds(self._message.header.stamp, time)
+        force, torque = self._message.wrench.force, self._message.wrench.torque
+        force.x, force.y, force.z, torque.x, torque.y, torque.z = np.concatenate(parts).tolist()
         return self._message
 
 

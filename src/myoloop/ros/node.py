@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import WrenchStamped
 from rclpy.context import Context
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.publisher import Publisher
@@ -23,7 +24,7 @@ from myoloop.errors import Refused
 from myoloop.ros import qos
 from myoloop.ros.chores import Work
 from myoloop.ros.diagnostics import WARN, Finding, to_status
-from myoloop.ros.messages import ImageMessage, StateMessage, set_seconds
+from myoloop.ros.messages import ImageMessage, StateMessage, WrenchMessage, set_seconds
 from myoloop.ros.parameters import StageParameters
 from myoloop.ros.runtime import STATE_RATE, Runtime
 
@@ -139,9 +140,15 @@ class StageNode(LifecycleNode):
         self.add_chore(send, rate)
 
     def add_table(self, state: State, rate: float = STATE_RATE) -> None:
-        message = ImageMessage(*state.image) if state.image else StateMessage(state.names, *state.fields())
-        kind = Image if state.image else JointState
-        self.add_state(kind, state.topic, lambda: message.filled(self.controller.time, *state.fields().values()), rate)
+        kind: type
+        fill: Callable[..., Any]
+        if state.image:
+            kind, fill = Image, ImageMessage(*state.image).filled
+        elif state.frame:
+            kind, fill = WrenchStamped, WrenchMessage(state.frame).filled
+        else:
+            kind, fill = JointState, StateMessage(state.names, *state.fields()).filled
+        self.add_state(kind, state.topic, lambda: fill(self.controller.time, *state.fields().values()), rate, state.when)
 
     def while_heard(self, publisher: Publisher, work: Work, rate: float) -> None:
         """Repeat `work` while the node is active and the publisher has a subscriber."""

@@ -7,7 +7,7 @@ from geometry_msgs.msg import PointStamped, Vector3Stamped
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from myoloop.bags.states import commanded_muscles
+from myoloop.bags.states import commanded_activations, commanded_muscles
 from myoloop.control.inputs import Activations, Contractions, Currents, Lengths, Tensions
 from myoloop.ros import diagnostics, qos
 from myoloop.ros.commands import RAMPS, Translator
@@ -44,9 +44,11 @@ class StiffnessController(StageNode):
         self.add_command(JointState, "stiffness_commands/joints", translate.joint_stiffness, qos.GOAL)
         self.add_command(Vector3Stamped, "stiffness_commands/tip", translate.tip_stiffness, qos.GOAL)
         self.add_command(Vector3Stamped, "stiffness_commands/tip_along", translate.stiffness_along, qos.GOAL)
+        self.add_command(JointState, "effort_weights", translate.effort_weights, qos.GOAL)
         publisher = self.add_publisher(JointState, "stiffness_states")
         self.while_heard(publisher, StiffnessStates(controller, publisher.publish).send, _STIFFNESS_RATE)
         self.add_table(commanded_muscles(self.runtime.loop))
+        self.add_table(commanded_activations(self.runtime.loop))
         self.add_state(
             JointState,
             "commanded/joint_states",
