@@ -36,8 +36,8 @@ class Wind(myoloop.Scene):
         self.data.qfrc_applied[0] += self.torque
 
 
-def local_port(wind="calm"):
-    loop = myoloop.Loop(myoloop.open_backend("mujoco", PENDULUM, rate=200, scene="swinging:Wind"))
+def local_port(wind="calm", body=PENDULUM):
+    loop = myoloop.Loop(myoloop.open_backend("mujoco", body, rate=200, scene="swinging:Wind"))
     loop.backend.scene.act(wind)
     loop.find_posture()
     return LoopPort(loop, CHANNELS)

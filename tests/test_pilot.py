@@ -1,12 +1,15 @@
 """Planning against a deadline, on a robot in this process."""
 
+import queue
 import sys
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from swinging import CHANNELS, local_port, schema, trace
+from rig import pendulum_with
+from swinging import CHANNELS, FILE, PENDULUM, local_port, schema, trace
 
 from myoloop.errors import InputError
 from myoloop.learning.dynamic.pilot import Pilot, PilotSettings
@@ -15,8 +18,8 @@ from myoloop.schema.dynamic import Goal
 
 
 class Flight:
-    def __init__(self):
-        self.port, self.pilot = local_port(), Pilot(schema(), PilotSettings(bias="calm"))
+    def __init__(self, body=PENDULUM):
+        self.port, self.pilot = local_port(body=body), Pilot(schema(), PilotSettings(bias="calm"))
 
     def begin(self, is_blind=False):
         port = self.port
@@ -70,14 +73,16 @@ def test_a_failed_plan_repeats_the_last_command_and_the_next_goes_on(flight, cos
 
 
 def test_a_late_plan_is_never_sent_and_plans_do_not_pile_up(flight):
-    pilot, port, release, calls = flight.pilot, flight.port, threading.Event(), []
+    pilot, port, release, calls = flight.pilot, flight.port, threading.Event(), queue.Queue()
 
     def slow(forecast):
-        calls.append(release.wait(60))
+        calls.put(forecast)
+        release.wait(60)
         return flight.goal(forecast)
 
     pilot.pursue(slow)
     flight.begin()
+    calls.get(timeout=60)
     assert pilot.command(port.time + 0.07) is None
     for _ in range(3):
         assert np.array_equal(pilot.command(port.time + 0.09), flight.last)
@@ -86,9 +91,18 @@ def test_a_late_plan_is_never_sent_and_plans_do_not_pile_up(flight):
     release.set()
     pilot.wait(60)
     assert np.array_equal(pilot.command(port.time), flight.last)
-    assert pilot.counts["late"] == 4 and len(calls) <= 1
+    assert pilot.counts["late"] == 4 and calls.empty()
     port.step(flight.last)
     assert not np.array_equal(flight.fly(1)[0], flight.last)
+
+
+def test_a_plan_is_held_to_the_robots_limit_on_tension(tmp_path):
+    text, tensions = Path(FILE).read_text().partition("\n")[2], []
+    for body in PENDULUM, pendulum_with(tmp_path, text + "winch: {max_tension: 30}"):
+        (flight := Flight(body)).pilot.pursue(Goal(schema(), {"tension": 45.0}))
+        flight.fly(15)
+        tensions.append(flight.port.take().of("tension").max())
+    assert tensions[0] > 40 and 20 < tensions[1] < 31
 
 
 def test_a_lost_sensor_is_estimated_for_a_while_and_then_ends_the_goal(flight):

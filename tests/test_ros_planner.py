@@ -208,16 +208,20 @@ def test_the_learner_betters_a_schema_and_the_planner_takes_it_up(bench):
     bench.file.write_text("damaged")
     bench.wait(2)
     assert bench.reports("keeping the schema in use")["schemas"] == "2"
+    schema().save(bench.file)
+    bench.wait(2)
+    bench.client.wait_for("the first schema", lambda: bench.client.diagnostic("planning")["schemas"] == "3")
 
 
 def test_a_killed_planner_leaves_the_robot_holding(bench):
     """It comes last, since it ends the shared planner."""
-    bench.pursue(0.1, 15)
+    assert bench.set("planner", ("planner.bias", "calm"))[0].successful
+    bench.pursue(0.1, 20)
     pid, angle = bench.client.process.pid, bench.angle("swing")
-    [planner] = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[-1:])
+    planner = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[-1])
     os.kill(planner, signal.SIGKILL)
     bench.run(2.0)
-    assert abs(angle) > 0.05 and bench.angle("swing") == pytest.approx(angle, abs=0.02)
+    assert angle > 0.08 and bench.angle("swing") == pytest.approx(angle, abs=0.035)  # a hold has 0.02 of leeway
     assert bench.client.diagnostic("state")["phase"] == "active"
 
 

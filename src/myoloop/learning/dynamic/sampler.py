@@ -56,7 +56,7 @@ class Sampler:
         entries: Sequence[str] = (),
         is_for_learning: bool = False,
     ) -> None:
-        self._softest, self._stiffest = _STIFFNESS_LEEWAY * channels.stiffness if is_for_learning else (0, math.inf)
+        self._springs = _STIFFNESS_LEEWAY * channels.stiffness if is_for_learning else np.array([0, np.inf])
         self._robot, self._period, self._decode = robot, channels.period, decode
         self._sensors = {
             name: Field(name, address, [entry for entry in entries if channel_of(entry) == name])
@@ -123,7 +123,7 @@ class Sampler:
         commands = np.full((len(self._commands), len(self._stiffness.entries)), np.nan)
         if CLOCK in messages:  # a muscle that is given a tension or a current has no stiffness
             stiffness = self._stiffness.values(messages[CLOCK])
-            is_spring = (self._softest < stiffness) & (stiffness < self._stiffest)
+            is_spring = (self._springs[0] < stiffness) & (stiffness < self._springs[1])
             commands = np.where(is_spring, [field.values(messages[CLOCK]) for field in self._commands], np.nan)
         return [Period(end, commands.ravel(), np.concatenate(readings))]
 
