@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from myoloop.uncertainty import Curve, Recruitment, Samples
 
-STRENGTH, NOISE = 3.0, 0.1  # the medians of a muscle's plateau in N, and of its noise's share of its force
+STRENGTH, NOISE = 2.4, 0.05  # the medians of a muscle's plateau in N, and of its noise's share of its force
 FLOOR, SENSOR = 0.02, 0.01  # N: of each muscle, and on each of the sensor's axes
 
 
