@@ -17,6 +17,7 @@ from myoloop.schema.dynamic.channels import Channels, Network
 from myoloop.schema.dynamic.planner import PlannerSettings
 from myoloop.schema.network_settings import NetworkSettings
 from myoloop.settings import Settings, declared
+from myoloop.uncertainty import Priors
 
 INTRODUCTION = """# Settings
 
@@ -54,6 +55,7 @@ LEARNING_SECTIONS = {
     "A channels file": Channels,
     "Its `network`": Network,
     "`Planner`, and the `planner` node": PlannerSettings,
+    "Priors of a recruitment curve": Priors,
 }
 CONTROLLER = """## Controller
 

@@ -18,6 +18,7 @@ from myoloop.cli import (
     learn,
     learner,
     planner,
+    recruitment,
     replay,
     report,
     up,
@@ -41,6 +42,7 @@ _COMMANDS = {
     "learner": learner,
     "planner": planner,
     "inverse-statics": inverse_statics,
+    "recruitment": recruitment,
     "fit-thermal": fit_thermal,
 }
 _ERROR, _INTERRUPTED = 2, 130

@@ -8,6 +8,8 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from myoloop.cli._options import require_writable
+from myoloop.errors import InputError
 from myoloop.files import replacing
 
 _OPENING = '<!DOCTYPE html>\n<meta charset="utf-8"><meta name="generator" content="myoloop">\n'
@@ -56,10 +58,16 @@ class Page:
             draft.write_text("\n".join(self._parts), "utf-8", "replace")
 
 
-def is_page(path: Path) -> bool:
-    """Whether myoloop wrote that file."""
-    with path.open("rb") as file:
-        return file.read(len(_OPENING)) == _OPENING.encode()
+def checked_report(path: Path) -> Path:
+    """Refuse now a report that could not be saved at the end, or would replace a file that myoloop did not write."""
+    if path.suffix != ".html":
+        raise InputError(f"{path}: the report's name must end in .html")
+    require_writable(path, may_exist=True)
+    if path.exists():
+        with path.open("rb") as file:
+            if file.read(len(_OPENING)) != _OPENING.encode():
+                raise InputError(f"{path}: it exists already, and is no report; choose another name with --report")
+    return path
 
 
 def _tagged(tag: str, *texts: str) -> str:

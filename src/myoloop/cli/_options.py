@@ -26,7 +26,7 @@ def add_settings(parser: argparse.ArgumentParser, group: type[Settings]) -> None
         unit, meaning, *_ = declared(group, name)
         kind, text = type(field.default), f"{meaning[0].lower()}{meaning[1:]} (default: {field.default:g})"
         metavar = unit.upper() or ("N" if kind is int else "X")
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text.replace("%", "%%"))
 
 
 def given_settings(args: argparse.Namespace, group: type[Settings]) -> dict[str, float]:

@@ -157,15 +157,9 @@ def _first_schema(robot: Robot, args: argparse.Namespace) -> Schema:
 
 def _checked_outputs(args: argparse.Namespace) -> Path:
     """Refuse now what could not be saved at the end, or would replace the user's own. Return the report's path."""
-    from myoloop.cli._html_page import is_page
+    from myoloop.cli._html_page import checked_report
 
     if args.output.suffix != ".npz":
         raise InputError(f"{args.output}: a schema's name must end in .npz")
-    report = args.report or args.output.with_suffix(".html")
-    if report.suffix != ".html":
-        raise InputError(f"{report}: the report's name must end in .html")
     require_writable(args.output, args.overwrite)
-    require_writable(report, may_exist=True)
-    if report.exists() and not is_page(report):
-        raise InputError(f"{report}: it exists already, and is no report; choose another name with --report")
-    return report
+    return checked_report(args.report or args.output.with_suffix(".html"))
