@@ -9,6 +9,7 @@ COMMANDED_MUSCLES, CONTACTS = "commanded/muscle_states", "contact_forces"
 ACTIVATIONS = "commanded/activations"
 SCENE_ORDERS, TRUE_SCENE = "simulator/scene", "ground_truth/scene"
 REFLEXES, SENSORS = "reflexes/", "sensors/"  # and the name of one
+FORCE = SENSORS + "force"
 DIAGNOSTICS, DIAGNOSTIC_ARRAY = "/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"
 
 JOINT_UNIT = "rad or m"  # as the joint turns or slides

@@ -51,7 +51,7 @@ class HeldLimb(Watched, Protocol):
 
 
 class Guide:
-    """One unbroken stream, which begins at level 0 and keeps near an (N,) `posture`.
+    """A stream of levels, which begins at level 0 and keeps near an (N,) `posture`.
 
     Attributes:
         levels: (K,) the last that were sent.
@@ -60,7 +60,7 @@ class Guide:
     def __init__(self, limb: HeldLimb, chain: Chain, posture: Floats, settings: GuideSettings, source: str) -> None:
         self._limb, self._chain, self._posture, self.settings, self._source = limb, chain, posture, settings, source
         self.levels, self._sent = np.zeros(len(chain.muscles)), deque[Floats](maxlen=round(_UNHEEDED / PERIOD))
-        self._time = self._heeded_at = limb.time
+        self.resume()
 
     @property
     def obstacle(self) -> str | None:
@@ -91,6 +91,10 @@ class Guide:
             limb.send(Activations(chain.names, self.levels, self._source))
         except Refused as refusal:
             raise Ended(f"the levels were refused: {refusal}") from None
+
+    def resume(self) -> None:
+        """After a pause at level 0."""
+        self._time = self._heeded_at = self._limb.time
 
     def let_go(self) -> None:
         """Hold the present posture now. The last levels would go on pulling until they expired."""

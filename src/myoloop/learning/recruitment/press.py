@@ -37,7 +37,7 @@ class Press:
 
     Attributes:
         predicted: the command in force, or None. Its `mean` includes the resting force.
-        ending: why the last was ended, until the next is taken.
+        ending: why the last was ended, until commands have paused and come again.
         altered: the muscles that a limit or a reflex keeps from their levels, so that the prediction does not hold.
     """
 
@@ -48,7 +48,7 @@ class Press:
             raise InputError("its curves must be of forces on 3 axes, at levels of at most 1")
         _, sizes, axes = np.linalg.svd(recruitment.directions * recruitment.tables.mean[:, -1:], full_matrices=False)
         self._accuracy = (seen := axes[sizes > _UNSEEN * sizes[0]]).T @ seen
-        self._nearest = ForceController(recruitment, DETERMINISTIC, (self._accuracy + self._accuracy.T) / 2)
+        self._nearest = ForceController(recruitment, DETERMINISTIC, self._accuracy)
         self._nearest.command(self.site.rest)  # which compiles now, and not while levels are in force
         self.predicted: ForceCommand | None = None
         self.ending, self.altered = "", list[str]()
@@ -64,7 +64,7 @@ class Press:
     def tune(self, settings: PressSettings) -> None:
         """A new rule counts from the next command on."""
         self.settings = settings
-        self._controller = ForceController(self._recruitment, settings.rule, (self._accuracy + self._accuracy.T) / 2)
+        self._controller = ForceController(self._recruitment, settings.rule, self._accuracy)
         if self._guide:
             self._guide.settings = settings
 
@@ -73,13 +73,14 @@ class Press:
         before, self._asked_at = self._asked_at, limb.time
         if self.ending and 0 <= limb.time - before < PAUSE:
             raise Refused(f"the last force was ended, since {self.ending}. Send none for {PAUSE:g} s to begin anew")
+        self.ending = ""
         if frame not in ("", self.site.frame):
             raise Refused(unknown("frame", frame, [self.site.frame]))
         guide = self._guide or Guide(limb, self._chain, self.site.posture, self.settings, SOURCE)
         if obstacle := guide.obstacle:
             raise Refused(obstacle)
         self.predicted = self._solved(numbers("a force", force, self.site.rest.shape))
-        self._guide, self._goal[self._places], self.ending = guide, np.minimum(self.predicted.levels, 1), ""
+        self._guide, self._goal[self._places] = guide, np.minimum(self.predicted.levels, 1)
         self._expiry = limb.time + self.settings.timeout
         return self.predicted
 
@@ -91,23 +92,23 @@ class Press:
         if limb.time > self._expiry:
             self.predicted, self._goal[:] = None, 0.0
             if not guide.levels.any():
-                self.end("")
+                self.end(limb)
                 return rows
         try:
             guide.step(self._goal, rows)
         except Ended as reason:
-            self.end(str(reason))
-            self._asked_at = limb.time
+            self.end(limb, str(reason))
         if rows and self._guide:
             is_kept = np.abs(rows[-1].passed - rows[-1].asked)[self._chain.muscles] <= UNALTERED
             self.altered = np.compress(~is_kept, self._chain.names).tolist()
         return rows
 
-    def end(self, reason: str) -> None:
-        """Hold the posture at once."""
+    def end(self, limb: HeldLimb, reason: str = "") -> None:
+        """Hold the posture at once. With a reason, commands are refused until they have paused."""
         if self._guide:
             self._guide.let_go()
         self._guide, self.predicted, self.ending, self.altered = None, None, reason, []
+        self._asked_at = limb.time
 
     def apply(self, limb: HeldLimb, force: ArrayLike, seconds: float) -> list[Row]:
         """Keep a force up for that long, and return the rows. Raise `Ended` if it is cut short."""

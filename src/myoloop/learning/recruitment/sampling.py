@@ -50,7 +50,6 @@ class Sampler:
 
     Attributes:
         levels, force: the (K,) of the plateau, and the (3,) that was read on it, or None.
-        change: that force less the last rest's, if it made a sample.
         left_out: the muscles and levels that stood long enough and made none, and why.
     """
 
@@ -58,7 +57,6 @@ class Sampler:
         self._chain, self._settings = chain, settings
         self.levels, self._since, self._time = np.full(len(chain.muscles), np.nan), 0.0, -math.inf
         self.force: Floats | None = None
-        self.change: Floats | None = None
         self.left_out: dict[tuple[str, float], str] = {}
         self._window: deque[Row] = deque()
         self._rests, self._postures, self._pulled = list[Floats](), list[Floats](), ""
@@ -67,7 +65,7 @@ class Sampler:
     def add(self, row: Row) -> None:
         levels, settings = row.asked[self._chain.muscles], self._settings
         if not (self.is_at(levels) and 0 < row.time - self._time < _GAP):
-            self.levels, self._since, self.force, self.change = levels, row.time, None, None
+            self.levels, self._since, self.force = levels, row.time, None
             self._window.clear()
         self._time, pulling = row.time, np.flatnonzero(levels)
         if self.force is not None or len(pulling) > 1 or np.isnan(levels).any():
@@ -85,8 +83,8 @@ class Sampler:
         self.left_out.pop((name, level), None)
         self.force = force = np.nanmean(forces, axis=0)
         if level:
-            self.change, self._pulled = force - self._rests[-1], "" if name in self._samples else name
-            self._samples[name].append((level, self.change))
+            self._pulled = "" if name in self._samples else name
+            self._samples[name].append((level, force - self._rests[-1]))
         else:
             if self._pulled:
                 self._samples[self._pulled].append((0.0, force - self._rests[-1]))

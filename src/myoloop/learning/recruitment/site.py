@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from myoloop.body.limbs import muscles_moving_the_tip
+from myoloop.body.outline import Outline, outline
 from myoloop.body.robot import Robot
 from myoloop.control.crossing import joints_crossed
 from myoloop.errors import InputError, unknown
@@ -15,7 +16,8 @@ from myoloop.uncertainty import Recruitment
 
 
 class Site(NamedTuple):
-    """
+    """What a sweep was made on.
+
     Attributes:
         robot, build: its name, and its `fingerprint`.
         strengths: (2, M) the tensions that the levels 0 and 1 mean to it at home, in N.
@@ -54,6 +56,17 @@ class Site(NamedTuple):
     @property
     def context(self) -> Arrays:
         return {key: np.asarray(value) for key, value in self._asdict().items()}
+
+
+def require_outline(robot: Robot, theirs: Outline) -> None:
+    """Refuse a graph or a bag whose robot is not this one, whatever its name."""
+    own, other = (
+        {muscle.name: (muscle.min_tension, muscle.max_tension, muscle.shortest, muscle.longest) for muscle in x.muscles}
+        for x in (outline(robot), theirs)
+    )
+    for name in own | other:
+        if not (name in own and name in other and np.allclose(own[name], other[name], 1e-3, 1e-4)):
+            raise InputError(f"it is of another robot, {theirs.name:.100}: muscle {name:.100} is not {robot.name}'s")
 
 
 class Chain:

@@ -1,7 +1,7 @@
 """The sweep: with its limb held against a force sensor, one muscle after another pulls at a few levels."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from itertools import product
 
 import numpy as np
 
@@ -60,20 +60,19 @@ class Sweeper:
         `keep` is given the rows after each pull, and at any end.
         """
         self._limb, self._keep, self._is_cancelled, self._rows = limb, keep, is_cancelled, list[Row]()
-        self._posture, self.sampler, settings = limb.posture, Sampler(self.chain, self.settings), self.settings
-        self._begin()
+        self.sampler, settings = Sampler(self.chain, self.settings), self.settings
+        self._guide = Guide(limb, self.chain, limb.posture, settings, SOURCE)
         try:
-            with suppress(_Cancelled):
-                if self.is_active:
-                    highest = dict.fromkeys(self.muscles, settings.highest)
-                    sample_actively(self._measure, highest, self.pulls, priors=_AT_REST, seed=self._seed)
-                else:
-                    for level in np.linspace(0, settings.highest, settings.levels)[1:].tolist():
-                        for name in self.muscles:
-                            self._pull(name, level)
-                self._begin()
-                self._rest()
-                return self.sampler.sweep(limb.frame, self.is_active)
+            if self.is_active:
+                highest = dict.fromkeys(self.muscles, settings.highest)
+                sample_actively(self._measure, highest, self.pulls, priors=_AT_REST, seed=self._seed)
+            else:
+                for level, name in product(np.linspace(0, settings.highest, settings.levels)[1:], self.muscles):
+                    self._pull(name, level)
+            self._begin()
+            self._rest()
+            return self.sampler.sweep(limb.frame, self.is_active)
+        except _Cancelled:
             return None
         finally:
             self._guide.let_go()
@@ -85,8 +84,9 @@ class Sweeper:
         return change
 
     def _begin(self) -> None:
-        """Each pull is a stream of its own, since the time between two may be long."""
-        self._guide = Guide(self._limb, self.chain, self._posture, self.settings, SOURCE)
+        """Choosing and saving take time, in which the levels may have expired."""
+        self._limb.run_until(self._limb.time)
+        self._guide.resume()
         self._heard_at = self._limb.time
 
     def _pull(self, name: str, level: float) -> Floats | None:
@@ -94,28 +94,28 @@ class Sweeper:
         self._begin()
         rest, levels = self._rest(), np.zeros(len(self.chain.muscles))
         levels[self.chain.places([name])] = level
-        change = self.sampler.force - rest if self._stand(levels) and self.sampler.force is not None else None
+        force = self._stand(levels)
         while self._guide.levels.any():
             self._step(0 * levels)
         rows, self._rows = self._rows, []
         self._keep(rows)
-        return change
+        return None if force is None else force - rest
 
     def _rest(self) -> Floats:
-        if not self._stand(np.zeros(len(self.chain.muscles))) or self.sampler.force is None:
+        if (force := self._stand(np.zeros(len(self.chain.muscles)))) is None:
             raise Ended(self.sampler.left_out.get(("rest", 0.0), "the robot's states come too seldom to read a force"))
-        return self.sampler.force
+        return force
 
-    def _stand(self, levels: Floats) -> bool:
-        """Go to those levels, and return whether their force was read."""
+    def _stand(self, levels: Floats) -> Floats | None:
+        """Go to those levels, and return their force if it can be read."""
         settings, sampler = self.settings, self.sampler
         seconds = levels.max() / settings.ramp + settings.settle + settings.window + _PATIENCE
         deadline = self._limb.time + seconds
         while self._limb.time < deadline:
             self._step(levels)
             if sampler.is_at(levels) and sampler.force is not None:
-                return True
-        return False
+                return sampler.force
+        return None
 
     def _step(self, goal: Floats) -> None:
         limb, most = self._limb, self.settings.most_force
