@@ -18,6 +18,8 @@ SHARED_OPTIONS = {
     "groups": "With `learn`, a file of the groups in which the muscles are learned",
     "plan": "Run a planner, with this dynamic body schema",
     "cost": "With `plan`, a cost of your own, as MODULE:NAME",
+    "press": "Take force commands, by these recruitment curves",
+    "noise_weights": "Spare the muscles that these recruitment curves find noisy",
     "record": "Record into this new bag",
     "inverse_statics": "A trained inverse statics controller, which then reaches for every `target_point`",
 }

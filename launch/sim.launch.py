@@ -6,6 +6,7 @@ from pathlib import Path
 OPTIONS = {
     "backend": "gazebo or mujoco; by default gazebo, if it can represent the robot",
     "worn": "The seed of a worn body with noisy sensors; by default the body is exact",
+    "motor_noise": "The share by which a typical muscle's force varies; by default none",
     "scene": "Objects around the robot: a built-in scene, an MJCF file or MODULE:CLASS",
     "unhomed": "The seed of a random posture, which the robot must find; by default it starts at home",
     "rate": "Of the control loop, in Hz; by default 1000",

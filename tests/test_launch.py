@@ -36,7 +36,7 @@ def test_every_launch_option_is_one_of_its_command(file, command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     usage = capsys.readouterr().out
-    assert all(f"--{name} " in usage for name in declared["OPTIONS"] | declared["SWITCHES"])
+    assert all(f"--{name.replace('_', '-')} " in usage for name in declared["OPTIONS"] | declared["SWITCHES"])
 
 
 @needs_launch

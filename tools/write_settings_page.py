@@ -12,6 +12,8 @@ from myoloop.learning.babbling import BabblingSettings
 from myoloop.learning.dynamic.pilot import PilotSettings
 from myoloop.learning.inverse_statics.printed_settings import PrintedSettings
 from myoloop.learning.inverse_statics.walk import WalkSettings
+from myoloop.learning.recruitment.press import PressSettings
+from myoloop.learning.recruitment.sampling import SweepSettings
 from myoloop.schema import groups
 from myoloop.schema.dynamic.channels import Channels, Network
 from myoloop.schema.dynamic.planner import PlannerSettings
@@ -52,6 +54,8 @@ LEARNING_SECTIONS = {
     "`NetworkSettings`": NetworkSettings,
     "Quasi-static babbling": WalkSettings,
     "The printed inverse statics network": PrintedSettings,
+    "A recruitment sweep": SweepSettings,
+    "`Press`, and the `press` node": PressSettings,
     "A channels file": Channels,
     "Its `network`": Network,
     "`Planner`, and the `planner` node": PlannerSettings,

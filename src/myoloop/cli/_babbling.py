@@ -20,8 +20,8 @@ from myoloop.pacing import present_threads, undisturbed
 from myoloop.schema.adoptable import load_adoptable
 
 ROUND_TIME = 2.0  # s of the robot's, between two writes
-_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "scene", "gui", "rate", "schema", "marker")
-_INTERRUPTED = 130
+_NOT_FOR_A_GRAPH = ("backend", "hardware", "emulate", "worn", "motor_noise", "scene", "gui", "rate", "schema", "marker")
+INTERRUPTED = 130
 
 
 class Ending(NamedTuple):
@@ -29,11 +29,13 @@ class Ending(NamedTuple):
     status: int  # 1 if the robot stopped, 130 after an interrupt, and otherwise 0
 
 
-def add_babbling_arguments(parser: argparse.ArgumentParser, duration: float) -> None:
+def add_babbling_arguments(parser: argparse.ArgumentParser, duration: float | None) -> None:
+    """With no default `duration`, there is no such option."""
     add = parser.add_argument
     add("robot", metavar="ROBOT", help="a built-in name, a robot YAML or an MJCF file")
     add("-o", "--output", required=True, type=Path, metavar="BAG", help="a new folder for the bag")
-    add("--duration", type=float, default=duration, metavar="S", help="on the robot's clock (default: %(default)g)")
+    if duration:
+        add("--duration", type=float, default=duration, metavar="S", help="on the robot's clock (default: %(default)g)")
     add("--seed", type=int, default=0, metavar="N", help="of the moves (default: %(default)s)")
     add("--backend", help="gazebo, mujoco or hardware (default: gazebo, if it can represent the robot)")
     add_board_arguments(parser, is_required=False)
@@ -47,11 +49,11 @@ def add_babbling_arguments(parser: argparse.ArgumentParser, duration: float) -> 
 
 
 def checked_backend(args: argparse.Namespace) -> str | None:
-    if not 0 < args.duration < math.inf:
+    if "duration" in args and not 0 < args.duration < math.inf:
         raise InputError(f"--duration must be positive and finite, not {args.duration}")
     for option in _NOT_FOR_A_GRAPH if args.running else ():
         if (value := getattr(args, option)) is not None and value is not False:
-            raise InputError(f"--{option} does not go with --running, which takes the robot as it is")
+            raise InputError(f"--{option.replace('_', '-')} does not go with --running, which takes the robot as it is")
     if args.ros_args and not args.running:
         raise InputError("--ros-args goes with --running")
     if args.marker and (args.hardware or args.emulate):
@@ -128,4 +130,4 @@ def record(
                 raise
             print(f"myoloop {args.command}: ended early: {error}", file=sys.stderr)
             return Ending(seconds, 1)
-    return Ending(seconds, _INTERRUPTED if interrupts else 0)
+    return Ending(seconds, INTERRUPTED if interrupts else 0)

@@ -44,6 +44,7 @@ def run(args: argparse.Namespace) -> int:
     options = [f"--backend={args.backend}", f"--priority={args.priority}"]
     options += ["--gui"] * args.gui + [f"--worn={args.worn}"] * (args.worn is not None)
     options += [f"--scene={args.scene}"] * bool(args.scene)
+    options += [f"--motor-noise={args.motor_noise}"] * (args.motor_noise is not None)
     with private_graph(["arm", *options], ["--log-level", "warn"]) as client:
         print(f"Sending a {max(_WAYPOINTS):g} s trajectory on {client.node.resolve_topic_name('joint_trajectory')}")
         tracking = track(client, robot, np.array(list(_WAYPOINTS)), postures)

@@ -7,10 +7,10 @@ myoloop recruitment next limb.npz
 
 import argparse
 
-from myoloop.cli import recruitment_command, recruitment_fit, recruitment_next
+from myoloop.cli import recruitment_command, recruitment_fit, recruitment_next, recruitment_sweep
 from myoloop.cli._options import add_commands
 
-_STEPS = {"fit": recruitment_fit, "command": recruitment_command, "next": recruitment_next}
+_STEPS = {"sweep": recruitment_sweep, "fit": recruitment_fit, "command": recruitment_command, "next": recruitment_next}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

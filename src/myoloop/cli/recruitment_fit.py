@@ -4,6 +4,7 @@ The samples are a CSV file with the columns muscle, level and force (or Fx, Fy, 
 column for each muscle. Priors are shares of a muscle's greatest force and of its highest level, so any units will do.
 
     myoloop recruitment fit samples.csv -o limb.npz        also writes limb.html
+    myoloop recruitment fit sweep --robot leg -o leg.npz   a bag, for which --steepness defaults to 2
 """
 
 import argparse
@@ -19,7 +20,7 @@ from myoloop.uncertainty.samples import FEWEST_LEVELS
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("samples", metavar="SAMPLES", type=Path, help="a CSV file")
+    add("samples", metavar="SAMPLES", type=Path, help="a CSV file, or the bag of a sweep")
     add("-o", "--output", required=True, type=Path, metavar="FILE.npz", help="where the curves are saved")
     add("--overwrite", action="store_true", help="replace a file that is there already")
     report = parser.add_mutually_exclusive_group().add_argument

@@ -73,7 +73,9 @@ def run(args: argparse.Namespace) -> int:
     for note in sweeper.sampler.notes():
         print(f"Warning: {note}", file=sys.stderr)
     if count := len(sweeper.sampler):
-        print(f"{count} samples are in {args.output}. Fit them: myoloop recruitment fit {args.output} --robot {args.robot}")
+        print(
+            f"{count} samples are in {args.output}. Fit them: myoloop recruitment fit {args.output} --robot {args.robot}"
+        )
     else:
         print("No sample was taken.")
     return status

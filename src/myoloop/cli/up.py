@@ -17,6 +17,10 @@ To steer by a dynamic body schema, with goals on `planner/goal`:
 
     myoloop up arm --plan wrist.npz
 
+To make the forces on `target_force`, by the curves of `myoloop recruitment sweep` and `fit`:
+
+    myoloop up leg --scene press --press leg.npz
+
 To reach for target points with no model of the body, after `myoloop inverse-statics train`:
 
     myoloop up leg --inverse-statics leg.npz
@@ -45,6 +49,8 @@ from myoloop.control.inputs import Adopt
 from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.learning.inverse_statics.storage import load_statics
+from myoloop.learning.recruitment.press import load_press
+from myoloop.learning.recruitment.weights import load_noise_weights
 from myoloop.loop import Loop
 from myoloop.pacing import DEFAULT_PRIORITY
 from myoloop.reflexes.reflex import Reflex
@@ -61,6 +67,7 @@ def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
     """The options that the demo passes on to this command."""
     add = parser.add_argument
     add("--worn", type=int, metavar="SEED", help="simulate a worn body, with noisy sensors")
+    add("--motor-noise", type=float, metavar="SHARE", help="simulate forces that vary by about this share of them")
     add("--scene", help="objects around it: a built-in scene, an MJCF file or MODULE:CLASS")
     add("--gui", action="store_true", help="show Gazebo's window")
     add("--priority", type=int, default=DEFAULT_PRIORITY, help="real-time priority; 0 for none (default: %(default)s)")
@@ -82,6 +89,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_groups_argument(parser)
     add("--plan", type=Path, metavar="FILE", help="run a planner, with this dynamic body schema")
     add_cost_argument(parser)
+    add("--press", type=Path, metavar="FILE", help="take force commands, by these recruitment curves")
+    add("--noise-weights", type=Path, metavar="FILE", help="spare the muscles that these recruitment curves find noisy")
     add("--inverse-statics", type=Path, metavar="FILE", help="reach for target points with this trained controller")
     add("--record", type=Path, metavar="BAG", help="record every tick into this new folder")
     add("--duration", type=float, default=math.inf, metavar="S", help="end after this long on the robot's clock")
@@ -104,7 +113,8 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that one during start-up also closes the backend
     reflexes, robot = [named_reflex(name) for name in args.reflex], load_robot(args.robot)
     named, (schema, learner) = named_backend(args), _schema_and_learner(robot, args)
-    planner = _planner(robot, args)
+    planner, press = _planner(robot, args), _press(robot, args)
+    weights = load_noise_weights(args.noise_weights, robot) if args.noise_weights else None
     statics = load_statics(args.inverse_statics, robot) if args.inverse_statics else None
     backend, reason = (named, None) if named else default_simulator(robot, args)
     for note in filter(None, [*robot.import_notes, reason]):
@@ -114,9 +124,11 @@ def run(args: argparse.Namespace) -> int:
     pace = Pace.LOCKSTEP if args.lockstep else Pace.FAST if args.fast else Pace.REAL_TIME
     with open_boards(robot, args) if backend in BOARDS else open_simulator(backend, robot, args) as opened:
         loop = Loop(opened, reflexes, schema, statics)
+        if weights:
+            loop.controller.submit(weights)
         ros_arguments = ["--ros-args", *args.ros_args]
         options = pace, args.duration, args.namespace, args.priority, ros_arguments, learner, args.record
-        run_graph(loop, *options, planner_arguments=planner)
+        run_graph(loop, *options, planner_arguments=planner, press_arguments=press)
     return 0
 
 
@@ -143,6 +155,15 @@ def _planner(robot: Robot, args: argparse.Namespace) -> list[str]:
     return [args.robot, f"--schema={args.plan}", *([f"--cost={args.cost}"] if named_cost(args.cost) else [])]
 
 
+def _press(robot: Robot, args: argparse.Namespace) -> list[str]:
+    if args.press is None:
+        return []
+    if args.fast:
+        raise InputError("force commands cannot keep up with --fast; use --lockstep")
+    load_press(args.press, robot)
+    return [args.robot, f"--curves={args.press}"]
+
+
 def check_priority(args: argparse.Namespace) -> None:
     if not 0 <= args.priority <= _HIGHEST_PRIORITY:
         raise InputError(f"--priority must be from 0 to {_HIGHEST_PRIORITY}, not {args.priority}")
@@ -156,8 +177,8 @@ def named_backend(args: argparse.Namespace) -> str | None:
         raise InputError(f"--hardware and --emulate go with --backend hardware, not {args.backend}")
     if not args.hardware:
         raise InputError("motor boards need --hardware FILE, which says which board drives each muscle")
-    if args.gui or args.scene or args.unhomed is not None:
-        raise InputError("--gui, --scene and --unhomed are for simulators, not for boards")
+    if args.gui or args.scene or args.unhomed is not None or args.motor_noise is not None:
+        raise InputError("--motor-noise, --gui, --scene and --unhomed are for simulators, not for boards")
     args.emulate |= args.backend == "emulated"
     require_emulation(args, "worn", "fast", "lockstep")
     return "emulated" if args.emulate else "hardware"
@@ -172,6 +193,8 @@ def open_simulator(backend: str, robot: Robot, args: argparse.Namespace) -> Back
     options: dict[str, Any] = ({"gui": True} if args.gui else {}) | ({} if args.worn is None else {"worn": args.worn})
     if args.scene:
         options["scene"] = args.scene
+    if args.motor_noise is not None:
+        options["motor_noise"] = args.motor_noise
     if args.unhomed is not None:
         options["start"] = _random_posture(robot, args.unhomed)
     return open_backend(backend, robot, rate=_SIMULATOR_RATE if args.rate is None else args.rate, **options)

@@ -4,7 +4,7 @@ import math
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing, suppress
 from enum import Enum
 from functools import partial
@@ -24,7 +24,7 @@ from myoloop.ros.hardware_interface import HardwareInterface
 from myoloop.ros.inverse_statics import InverseStaticsNode
 from myoloop.ros.lockstep import Lockstep
 from myoloop.ros.node import StageNode
-from myoloop.ros.parameters import PLANNER
+from myoloop.ros.parameters import PLANNER, PRESS
 from myoloop.ros.processes import child_process
 from myoloop.ros.reflex_node import ReflexNode
 from myoloop.ros.runtime import Runtime
@@ -53,11 +53,12 @@ def run_graph(
     bag: Path | None = None,
     more_nodes: Sequence[NodeKind] = (),
     planner_arguments: Sequence[str] = (),
+    press_arguments: Sequence[str] = (),
 ) -> None:
     """Serve a loop over ROS until a signal, a node's shutdown or `duration` on its clock. Then lower the limb.
 
-    Given `learner_arguments`, `myoloop learner` runs beside it, and so does `myoloop planner` with its own. Given
-    a `bag`, all of it is recorded there.
+    Given `learner_arguments`, `myoloop learner` runs beside it, and so do `planner` and `press` with their own.
+    Given a `bag`, all of it is recorded there.
     """
     is_simulated, real_time = loop.backend.is_simulated, pace is Pace.REAL_TIME
     if not (real_time or is_simulated):
@@ -77,7 +78,8 @@ def run_graph(
             nodes.append(kind(runtime, context, namespace))
             node_stack.callback(nodes[-1].destroy_node)
             nodes[-1].start()
-        _check_overrides(nodes, bool(planner_arguments))
+        commanders = {name: words for name, words in ((PLANNER, planner_arguments), (PRESS, press_arguments)) if words}
+        _check_overrides(nodes, commanders)
 
         hardware = nodes[0]
         assert isinstance(hardware, HardwareInterface)
@@ -93,7 +95,7 @@ def run_graph(
             )
 
         runtime.learner = companion("learner", learner_arguments)
-        runtime.planner = companion(PLANNER, planner_arguments)
+        runtime.commanders = {name: companion(name, arguments) for name, arguments in commanders.items()}
         runtime.chores.run_all()  # the first line logged is slow
         runtime.has_priority = stack.enter_context(undisturbed(priority if real_time else 0, backend_threads))
         if real_time and priority and not runtime.has_priority:
@@ -138,10 +140,10 @@ def _lower_unattended(runtime: Runtime) -> None:
         runtime.tick()
 
 
-def _check_overrides(nodes: Sequence[StageNode], has_planner: bool) -> None:
+def _check_overrides(nodes: Sequence[StageNode], companions: Collection[str]) -> None:
     """ROS ignores a start-up parameter that no node declares, so a misspelt limit would go unnoticed."""
     known = {name for node in nodes for name in node.get_parameters_by_prefix("")}
     for node in nodes:
         for name in node._parameter_overrides.keys() - known:
-            if not (has_planner and name.startswith(f"{PLANNER}.")):  # it checks its own
+            if name.partition(".")[0] not in companions:  # which check their own
                 node.log("warning", f"ignoring {unknown('parameter', name, sorted(known))}")

@@ -63,7 +63,7 @@ class HardwareInterface(StageNode):
         for name in _SERVICES:
             runtime.inbox.add_urgent(self, self.create_service(Trigger, name, partial(self._serve, name)))
         runtime.chores.add(self._log_events, STATE_RATE)
-        runtime.chores.add(self._watch_planner, _WATCH_RATE)
+        runtime.chores.add(self._watch_commanders, _WATCH_RATE)
         backend = runtime.loop.backend
         self._boards = BoardDiagnostics(backend, self.controller) if isinstance(backend, Boards) else None
         if isinstance(backend, Boards) and (problem := backend.calibration_problem):
@@ -151,10 +151,11 @@ class HardwareInterface(StageNode):
             event = self.controller.events.popleft()
             self.log(event.level, event.text)
 
-    def _watch_planner(self) -> None:
-        if (planner := self.runtime.planner) and planner.poll() is not None:
-            self.log("warning", f"the planner has ended with status {planner.returncode}. Its muscles hold the posture")
-            self.runtime.planner = None
+    def _watch_commanders(self) -> None:
+        for name, process in self.runtime.commanders.items():
+            if process and (status := process.poll()) is not None:
+                self.log("warning", f"the {name} has ended with status {status}. Its muscles hold the posture")
+                self.runtime.commanders[name] = None
 
     async def _serve(self, name: str, *_: object) -> Trigger.Response:
         """Answer once the tick has taken the input, and any slack is taken up."""

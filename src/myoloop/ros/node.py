@@ -148,7 +148,9 @@ class StageNode(LifecycleNode):
             kind, fill = WrenchStamped, WrenchMessage(state.frame).filled
         else:
             kind, fill = JointState, StateMessage(state.names, *state.fields()).filled
-        self.add_state(kind, state.topic, lambda: fill(self.controller.time, *state.fields().values()), rate, state.when)
+        self.add_state(
+            kind, state.topic, lambda: fill(self.controller.time, *state.fields().values()), rate, state.when
+        )
 
     def while_heard(self, publisher: Publisher, work: Work, rate: float) -> None:
         """Repeat `work` while the node is active and the publisher has a subscriber."""

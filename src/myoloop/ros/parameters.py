@@ -1,7 +1,7 @@
 """ROS parameters, generated from the stages' settings."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -10,11 +10,11 @@ from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from myoloop.errors import InputError, Refused
+from myoloop.errors import InputError, Refused, unknown
 from myoloop.loop import Loop
-from myoloop.settings import Settings, declared
+from myoloop.settings import Group, Settings, declared, validated
 
-PLANNER = "planner"  # a node in another process, and the start of its parameters' names
+PLANNER, PRESS = "planner", "press"  # nodes in other processes, and the start of their parameters' names
 
 
 class StageParameters:
@@ -65,6 +65,40 @@ class StageParameters:
             if stage in self._stages:
                 changes[stage][setting] = parameter.value
         return changes
+
+
+def declare_group(
+    node: Node,
+    name: str,
+    present: Callable[[], Group],
+    tune: Callable[[Group], object],
+    check: Callable[[Group], object] = bool,
+) -> None:
+    """Declare `NAME.SETTING` for each of the `present` settings. `check` refuses new ones with an `InputError`."""
+    prefix, group = f"{name}.", type(present())
+    names = [prefix + key for key in group.model_fields]
+
+    def changed(parameters: list[Parameter]) -> Group:
+        changes = {x.name.removeprefix(prefix): x.value for x in parameters if x.name.startswith(prefix)}
+        return validated(group, dict(present()) | changes)
+
+    def validate(parameters: list[Parameter]) -> SetParametersResult:
+        try:
+            check(changed(parameters))
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    for given in node._parameter_overrides:
+        if given.startswith(prefix) and given not in names:
+            node.get_logger().warning(f"ignoring {unknown('parameter', given, names)}")
+    node.add_on_set_parameters_callback(validate)
+    node.add_post_set_parameters_callback(lambda parameters: tune(changed(parameters)))
+    try:
+        for key, value in present():
+            node.declare_parameter(prefix + key, value, describe(group, key, value))
+    except ParameterException as error:
+        raise InputError(str(error)) from None
 
 
 def describe(group: type[Settings], setting: str, value: object) -> ParameterDescriptor:

@@ -18,7 +18,7 @@ from myoloop.ros.companion import Companion
 from myoloop.ros.diagnostics import OK, WARN, Finding
 from myoloop.ros.held_graph import HeldGraph
 from myoloop.ros.messages import StateMessage, WrenchMessage
-from myoloop.ros.parameters import PRESS, GroupParameters
+from myoloop.ros.parameters import PRESS, declare_group
 
 TARGET, MEAN, COVARIANCE = "target_force", "predicted/force", "predicted/force_covariance"
 _GLANCE = 0.005  # s on the wall clock
@@ -30,7 +30,7 @@ class PressNode(Companion):
         super().__init__(PRESS, robot, context, namespace, has_parameters=True)
         self._press, self._advanced_at, self._counts = press, -math.inf, {"accepted": 0, "refused": 0}
         self._last_refusal, self._refused_at = "", -math.inf
-        GroupParameters(self, PRESS, lambda: press.settings, press.tune)
+        declare_group(self, PRESS, lambda: press.settings, press.tune)
         self._limb = HeldGraph(self, robot, None)
         self._starts = self._limb.starts
         self._mean, self._means = WrenchMessage(press.site.frame), self.create_publisher(WrenchStamped, MEAN, qos.STATE)

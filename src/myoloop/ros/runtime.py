@@ -29,7 +29,7 @@ class Runtime:
     Attributes:
         inactive: the names of the nodes that are not active. While there is one, the robot cannot be started.
         objections: each returns why the robot must not be started or given a schema now, or None.
-        learner, planner: their processes, if the graph started them.
+        learner, commanders: the processes that the graph started, with those that send commands by their names.
         is_closing: whether the graph has been asked to end.
         accepted, refusals: how many commands took effect, and how many commands and requests were turned down.
     """
@@ -44,7 +44,7 @@ class Runtime:
         self.inactive: set[str] = set()
         self.objections: list[Callable[[], str | None]] = []
         self.learner: subprocess.Popen[bytes] | None = None
-        self.planner: subprocess.Popen[bytes] | None = None
+        self.commanders: dict[str, subprocess.Popen[bytes] | None] = {}
         self.is_closing = self.is_in_lockstep = False
         self.has_priority = False
         self.accepted = self.refusals = 0

@@ -51,7 +51,7 @@ class HeldLimb(Watched, Protocol):
 
 
 class Guide:
-    """A stream of levels, which begins at level 0 and keeps near an (N,) `posture`.
+    """A stream of levels, which stays at 0 until the robot shows that it follows, and keeps near an (N,) `posture`.
 
     Attributes:
         levels: (K,) the last that were sent.
@@ -73,28 +73,30 @@ class Guide:
         departure = chain.departure(limb.posture, self._posture, self.settings.leeway)
         return departure and f"the limb is not held in its posture: {departure}"
 
+    def resume(self) -> None:
+        """Begin anew, after a pause at level 0."""
+        self._time = self._heeded_at = self._limb.time
+        self._is_heeded, self._refusal = False, "another source has the muscles, or the levels came too late"
+
     def step(self, goal: Floats, rows: list[Row]) -> None:
         """Send levels a little nearer to a (K,) goal, or `let_go` and raise `Ended`. `rows` are the limb's new ones."""
         limb, chain, now = self._limb, self._chain, self._limb.time
         if rows and any(np.allclose(rows[-1].asked[chain.muscles], sent, 0, 1e-6) for sent in self._sent):
-            self._heeded_at = rows[-1].time
+            self._heeded_at, self._is_heeded = rows[-1].time, True
         if obstacle := self.obstacle:
             self.let_go()
             raise Ended(obstacle)
         if not self._time <= now < self._heeded_at + _UNHEEDED:
-            raise Ended("the robot does not follow the levels: another source has the muscles, or they came too late")
-        farthest, stride = np.abs(goal - self.levels).max(), self.settings.ramp * min(now - self._time, 2 * PERIOD)
+            raise Ended(f"the robot does not follow the levels: {self._refusal}")
+        farthest = np.abs(goal - self.levels).max()
+        stride = self.settings.ramp * min(now - self._time, 2 * PERIOD) * self._is_heeded
         self.levels = goal.copy() if farthest <= stride else self.levels + (goal - self.levels) * stride / farthest
         self._time = now
         self._sent.append(self.levels)
         try:
             limb.send(Activations(chain.names, self.levels, self._source))
-        except Refused as refusal:
-            raise Ended(f"the levels were refused: {refusal}") from None
-
-    def resume(self) -> None:
-        """After a pause at level 0."""
-        self._time = self._heeded_at = self._limb.time
+        except Refused as refusal:  # another source's claim may be about to end
+            self._refusal = str(refusal)
 
     def let_go(self) -> None:
         """Hold the present posture now. The last levels would go on pulling until they expired."""

@@ -16,8 +16,10 @@ from myoloop.schema.archives import Arrays
 from myoloop.settings import setting
 from myoloop.uncertainty import Priors, Recruitment, Samples, fit_recruitment
 from myoloop.uncertainty.choosing import FIRST_LEVELS
+from myoloop.uncertainty.labels import Labels
 from myoloop.uncertainty.samples import FEWEST_LEVELS
 
+STRAIGHT = Priors(steepness=2.0)  # a robot's level is in proportion to force, unlike an electrode's
 UNALTERED = 0.003  # the mean difference between a level and what is passed, which the lengths' noise stays within
 SAME = 1e-9  # a winch's level comes back by way of its tension
 _GAP, _ROUNDING = 0.2, 1e-6  # s
@@ -38,7 +40,7 @@ class Sweep(NamedTuple):
     context: Arrays
     fewest: int
 
-    def fit(self, priors: Priors | None = None, seed: int = 0) -> Recruitment:
+    def fit(self, priors: Priors = STRAIGHT, seed: int = 0) -> Recruitment:
         return replace(fit_recruitment(self.samples, priors, seed, self.fewest), context=self.context)
 
 
@@ -109,7 +111,8 @@ class Sampler:
         site = Site.on(self._chain.robot, np.mean(self._postures, axis=0), frame, np.mean(self._rests, axis=0))
         names = [name for name in self._chain.names if name in self._samples]
         samples = {name: Samples(*zip(*self._samples[name], strict=True)) for name in names}
-        return Sweep(samples, site.context, len(FIRST_LEVELS) if is_active else FEWEST_LEVELS)
+        context = site.context | Labels(("Fx", "Fy", "Fz"), "N").context()
+        return Sweep(samples, context, len(FIRST_LEVELS) if is_active else FEWEST_LEVELS)
 
     def notes(self) -> list[str]:
         return [f"{name} at level {level:.3g} is left out: {flaw}" for (name, level), flaw in self.left_out.items()]

@@ -10,14 +10,14 @@ from myoloop.jit import Floats
 from myoloop.learning.babbling import checked_settings
 from myoloop.learning.recruitment.guide import PERIOD, Ended, Guide, HeldLimb
 from myoloop.learning.recruitment.rows import Row
-from myoloop.learning.recruitment.sampling import Sampler, Sweep, SweepSettings
+from myoloop.learning.recruitment.sampling import STRAIGHT, Sampler, Sweep, SweepSettings
 from myoloop.learning.recruitment.site import Chain
-from myoloop.uncertainty import Priors, sample_actively
+from myoloop.uncertainty import sample_actively
 
 SOURCE = "sweep"
 _PATIENCE = 2.0  # s more, in which a handover may fade or a limit let go
 _LONGEST_SILENCE = 1.0  # s, of the sensor
-_AT_REST = Priors(rest=0.005)  # while samples are chosen, which does without those at level 0
+_AT_REST = STRAIGHT.model_copy(update={"rest": 0.005})  # while samples are chosen, which does without those at level 0
 
 
 class _Cancelled(Exception):

@@ -22,7 +22,7 @@ def noise_weights(robot: Robot, recruitment: Recruitment, posture: ArrayLike | N
     Tensions fᵢ with the σ cᵢ·fᵢ give the torque a summed variance of Σ |Gᵢ|²·cᵢ²·fᵢ². So the robot file's weight of
     each measured muscle is multiplied by |Gᵢ|²·cᵢ², over the geometric mean of those.
     """
-    if recruitment.context:
+    if recruitment.context.keys() >= set(Site._fields):
         Site.of(recruitment, robot)
     for name in set(recruitment.names) - set(robot.muscle_names):
         raise InputError(unknown("muscle", name, robot.muscle_names))
