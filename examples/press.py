@@ -26,7 +26,7 @@ LEG = myoloop.load_robot("leg")
 FORCES = [(30 * np.sin(turn), 0.0, 100 * np.cos(turn)) for turn in np.linspace(0, 2 * np.pi, 12, endpoint=False)]  # N
 
 with private_graph(GRAPH) as client:
-    sweep = Sweeper(LEG, levels=9).run(HeldGraph(client.node, LEG, "sensors/force"))
+    sweep = Sweeper(LEG, levels=9).run(HeldGraph(client, LEG, "sensors/force"))
 CURVES.parent.mkdir(exist_ok=True)
 sweep.fit().save(CURVES)
 

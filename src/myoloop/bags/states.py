@@ -15,7 +15,7 @@ from myoloop.control.setpoints import Mode
 from myoloop.jit import Floats
 from myoloop.loop import Loop
 
-_FADED = 1e-3  # of a muscle's range of tension
+_FADED = 1e-4  # of a muscle's range of tension
 
 
 class State(NamedTuple):
@@ -79,7 +79,7 @@ def commanded_activations(loop: Loop) -> State:
             setpoints["bias"], controller.stiffness.force
         )
         is_altered |= np.abs(controller.stiffness.muscles["blend"]) > _FADED * span
-        passed = np.where(is_winch, np.where(is_altered, np.nan, asked), drive.muscles)
+        passed = np.where(is_altered, np.where(is_winch, np.nan, drive.muscles), asked)
         passed[drive.latched] = np.nan
         passed, asked = np.where(setpoints["mode"] == modes, [passed, asked], np.nan)
         return {"position": passed, "effort": asked}

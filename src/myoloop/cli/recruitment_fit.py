@@ -4,7 +4,7 @@ The samples are a CSV file with the columns muscle, level and force (or Fx, Fy, 
 column for each muscle. Priors are shares of a muscle's greatest force and of its highest level, so any units will do.
 
     myoloop recruitment fit samples.csv -o limb.npz        also writes limb.html
-    myoloop recruitment fit sweep --robot leg -o leg.npz   a bag, for which --steepness defaults to 2
+    myoloop recruitment fit sweep --robot leg -o leg.npz   a bag, for which --steepness defaults to 1
 """
 
 import argparse

@@ -28,9 +28,7 @@ _FORCES = 100
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "samples", metavar="SAMPLES", type=Path, help="a CSV file, a bag, or the .npz file of `myoloop recruitment fit`"
-    )
+    add("samples", metavar="SAMPLES", type=Path, help="a CSV file, a bag, or an .npz file of `myoloop recruitment fit`")
     add(
         "--force",
         nargs="+",
@@ -47,15 +45,7 @@ def run(args: argparse.Namespace) -> int:
     priors = given_priors(args)
     if args.samples.suffix.lower() != ".npz":
         recruitment = fitted(args, priors, LEAST_LEVELS)
-    elif (
-        args.skip
-        or args.level
-        or args.axes
-        or args.robot
-        or args.tare != COMMON
-        or args.priors
-        or given_settings(args, Priors)
-    ):
+    elif args.skip or args.level or args.axes or args.tare != COMMON or args.priors or given_settings(args, Priors):
         raise InputError(
             f"{args.samples}: these curves are fitted already. Options of the fit go with a file of samples"
         )

@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
     def keep(rows: list[Row]) -> None:
         write(rows)
-        show("Sweeping", len(sweeper.sampler) / (sweeper.pulls + len(sweeper.muscles)))
+        show("Sweeping", sweeper.sampler.pulls / sweeper.pulls)
 
     with (
         noted_interrupts() as interrupts,
@@ -72,10 +72,9 @@ def run(args: argparse.Namespace) -> int:
             status = 1
     for note in sweeper.sampler.notes():
         print(f"Warning: {note}", file=sys.stderr)
-    if count := len(sweeper.sampler):
-        print(
-            f"{count} samples are in {args.output}. Fit them: myoloop recruitment fit {args.output} --robot {args.robot}"
-        )
+    if count := sweeper.sampler.pulls:
+        print(f"{count} of {sweeper.pulls} pulls are in {args.output}. To fit curves to them:")
+        print(f"  myoloop recruitment fit {args.output} --robot {args.robot} -o FILE.npz")
     else:
         print("No sample was taken.")
     return status
@@ -84,11 +83,12 @@ def run(args: argparse.Namespace) -> int:
 @contextmanager
 def _limb(robot: Robot, args: argparse.Namespace) -> Iterator[HeldLimb]:
     if args.running:
-        from myoloop.ros.held_graph import HeldGraph  # simulators work without ROS
+        from myoloop.ros.client import Client  # simulators work without ROS
+        from myoloop.ros.held_graph import HeldGraph
         from myoloop.ros.watched_graph import babbling_node
 
         with babbling_node(args.running, ["--ros-args", *args.ros_args]) as node:
-            yield HeldGraph(node, robot, args.sensor)
+            yield HeldGraph(Client(node), robot, args.sensor)
     else:
         with simulated_loop(robot, args) as loop:
             yield HeldLoop(loop, args.sensor)

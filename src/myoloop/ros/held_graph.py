@@ -6,7 +6,6 @@ from collections import deque
 import numpy as np
 from geometry_msgs.msg import WrenchStamped
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -23,7 +22,7 @@ from myoloop.jit import Floats
 from myoloop.learning.recruitment.rows import Row, RowReader
 from myoloop.learning.recruitment.site import require_outline
 from myoloop.ros import qos
-from myoloop.ros.client import trajectory_message
+from myoloop.ros.client import Client, trajectory_message
 from myoloop.ros.listener import in_order_of_arrival
 from myoloop.ros.messages import set_seconds
 from myoloop.ros.watched_graph import DISCOVERY_TIME, WatchedGraph
@@ -36,8 +35,8 @@ _STALE = 0.2  # s, after which an estimate says nothing of where the limb is
 class HeldGraph(WatchedGraph):
     """`sensor` is a topic of `WrenchStamped`. With None, no force is read. `run_until` steps a graph in lockstep."""
 
-    def __init__(self, node: Node, robot: Robot, sensor: str | None) -> None:
-        super().__init__(node, robot)
+    def __init__(self, client: Client, robot: Robot, sensor: str | None) -> None:
+        super().__init__(node := client.node, robot, client)
         self._node, self._reader, self._rows = node, RowReader(robot), deque[Row](maxlen=_BACKLOG.depth)
         self._estimated_at, self._is_outlined = -np.inf, False
         node.create_subscription(String, OUTLINE_TOPIC, self._note_outline, qos.LATCHED)

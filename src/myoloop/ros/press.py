@@ -13,6 +13,7 @@ from myoloop.errors import Refused
 from myoloop.learning.recruitment.guide import PERIOD
 from myoloop.learning.recruitment.press import Press
 from myoloop.ros import qos
+from myoloop.ros.client import Client
 from myoloop.ros.commands import checked_start
 from myoloop.ros.companion import Companion
 from myoloop.ros.diagnostics import OK, WARN, Finding
@@ -31,7 +32,7 @@ class PressNode(Companion):
         self._press, self._advanced_at, self._counts = press, -math.inf, {"accepted": 0, "refused": 0}
         self._last_refusal, self._refused_at = "", -math.inf
         declare_group(self, PRESS, lambda: press.settings, press.tune)
-        self._limb = HeldGraph(self, robot, None)
+        self._limb = HeldGraph(Client(self), robot, None)
         self._starts = self._limb.starts
         self._mean, self._means = WrenchMessage(press.site.frame), self.create_publisher(WrenchStamped, MEAN, qos.STATE)
         self._covariance = StateMessage([row + column for row in "xyz" for column in "xyz"], "position")

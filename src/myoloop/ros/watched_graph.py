@@ -39,8 +39,8 @@ def babbling_node(namespace: str, ros_arguments: Sequence[str]) -> Iterator[Node
 class WatchedGraph:
     """A `Watched` robot in another process."""
 
-    def __init__(self, node: Node, robot: Robot) -> None:
-        self.client, self._robot = Client(node), robot
+    def __init__(self, node: Node, robot: Robot, client: Client | None = None) -> None:
+        self.client, self._robot = client or Client(node), robot
         self._reported = Reports(node, robot)
         self._commanded, self._heard_at = JointState(), 0.0
         node.create_subscription(DiagnosticArray, "/diagnostics", self._reported.note, qos.STATE)
@@ -67,5 +67,5 @@ class WatchedGraph:
         return self._reported.trouble
 
     def _note_commanded(self, message: JointState) -> None:
-        if message.header.stamp != self._commanded.header.stamp:
+        if message.header.stamp != self._commanded.header.stamp or not self._heard_at:  # lockstep begins at 0
             self._commanded, self._heard_at = message, time.monotonic()

@@ -77,7 +77,7 @@ class Press:
         if frame not in ("", self.site.frame):
             raise Refused(unknown("frame", frame, [self.site.frame]))
         guide = self._guide or Guide(limb, self._chain, self.site.posture, self.settings, SOURCE)
-        if obstacle := guide.obstacle:
+        if not self._guide and (obstacle := guide.obstacle):  # or `advance` ends the force
             raise Refused(obstacle)
         self.predicted = self._solved(numbers("a force", force, self.site.rest.shape))
         self._guide, self._goal[self._places] = guide, np.minimum(self.predicted.levels, 1)
@@ -114,7 +114,8 @@ class Press:
         """Keep a force up for that long, and return the rows. Raise `Ended` if it is cut short."""
         rows, until = [], limb.time + seconds
         while limb.time < until:
-            now, _ = limb.time, self.command(limb, force)
+            now = limb.time
+            self.command(limb, force)
             rows += self.advance(limb)
             if self.ending:
                 raise Ended(self.ending)

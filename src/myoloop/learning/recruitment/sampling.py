@@ -19,15 +19,15 @@ from myoloop.uncertainty.choosing import FIRST_LEVELS
 from myoloop.uncertainty.labels import Labels
 from myoloop.uncertainty.samples import FEWEST_LEVELS
 
-STRAIGHT = Priors(steepness=2.0)  # a robot's level is in proportion to force, unlike an electrode's
-UNALTERED = 0.003  # the mean difference between a level and what is passed, which the lengths' noise stays within
+STRAIGHT = Priors(steepness=1.0)  # a robot's level is in proportion to force, unlike an electrode's
+UNALTERED = 0.001  # the mean difference between a level and what is passed
 SAME = 1e-9  # a winch's level comes back by way of its tension
 _GAP, _ROUNDING = 0.2, 1e-6  # s
 
 
 class SweepSettings(GuideSettings):
     highest: float = setting(0.5, "", "The highest level that a muscle is tried at", 0.01, 1)
-    levels: int = setting(FEWEST_LEVELS, "", "Samples of each muscle, with that at rest", FEWEST_LEVELS, 100)
+    levels: int = setting(FEWEST_LEVELS, "", "How many each muscle is tried at, 0 among them", FEWEST_LEVELS, 100)
     settle: float = setting(0.4, "s", "For which levels stand before their force is read", 0.05, 60)
     window: float = setting(0.3, "s", "Over which a force is averaged", 0.05, 60)
     most_force: float = setting(300.0, "N", "The sweep stops if the sensor reads more", 0.001, 1e6)
@@ -47,8 +47,8 @@ class Sweep(NamedTuple):
 class Sampler:
     """Reads the force once on each plateau of the levels, in the first window after settling that nothing altered.
 
-    With one level above 0, a sample is that force less the one of the last rest. A muscle's sample at level 0 is the
-    rest after its first pull, less the rest before.
+    With one level above 0, a sample is that force less the one of the last rest. The rest after a pull, less the rest
+    before it, is a sample of that muscle at level 0.
 
     Attributes:
         levels, force: the (K,) of the plateau, and the (3,) that was read on it, or None.
@@ -85,7 +85,7 @@ class Sampler:
         self.left_out.pop((name, level), None)
         self.force = force = np.nanmean(forces, axis=0)
         if level:
-            self._pulled = "" if name in self._samples else name
+            self._pulled = name
             self._samples[name].append((level, force - self._rests[-1]))
         else:
             if self._pulled:
@@ -97,8 +97,10 @@ class Sampler:
     def is_at(self, levels: Floats) -> bool:
         return bool(np.abs(levels - self.levels).max() <= SAME)
 
-    def __len__(self) -> int:
-        return sum(map(len, self._samples.values()))
+    @property
+    def pulls(self) -> int:
+        """How many made a sample."""
+        return sum(level > 0 for own in self._samples.values() for level, _ in own)
 
     def sweep(self, frame: str, is_active: bool = False) -> Sweep:
         """An active one leaves some muscles with few levels, on purpose."""
