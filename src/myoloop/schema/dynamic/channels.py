@@ -58,6 +58,7 @@ class Network(Settings):
     horizon: int = setting(20, "periods", "How far ahead it is trained to see", 1, 200)
     steps: int = setting(1000, "", "Of training", 1, 100_000)
     restraint: float = setting(1.0, "", "On its weights. More suits scarce or noisy data, less fits finer detail", 0, 5)
+    knee: float = setting(0.1, "spreads", "An error beyond this counts by its size, and not by its square", 0.001, 100)
     drift: float = setting(
         0.0, "", "Of the slow differences between runs, how much training adds at random. Try 0.7 for grasps", 0, 3
     )

@@ -23,7 +23,6 @@ FEWEST_PERIODS = 50
 _BATCH = 32
 _RATE, _FINER = 0.03, 0.3  # the second is its share when training goes on
 _DECAY, _THINNING = 0.4, 0.06  # a muscle's friction is its own, so most weights should be zero
-_KNEE = 0.1  # spreads, beyond which an error counts as its size and not its square
 _BLIND, _PARTIAL, _NAMELESS = 0.05, 0.1, 0.05  # shares of the windows: commands alone, some channels lost, no bias
 _BIAS_SIZE = 0.5  # of each label's at the start
 
@@ -94,7 +93,7 @@ def _trained(
     with threadpool_limits(1):  # the other cores are the robot's
         for step in range(steps):
             gradients = lessons.gradients(biases)
-            size = float(np.sqrt(sum(np.vdot(gradient, gradient) for gradient in gradients)))
+            size = sum(float(np.vdot(gradient, gradient)) for gradient in gradients) ** 0.5
             if not 0 < size < np.inf:
                 continue
             allowed = min(size, 2 * usual)  # a run that blew up must not undo the rest
@@ -136,7 +135,8 @@ class _Lessons:
         is_shown[:, partial] = is_channel_kept @ schema.membership.T & is_entry_kept
         is_named = random.random((_BATCH, 1)) > _NAMELESS
         errors, labels = self._errors(is_shown, biases, is_named)
-        slopes = np.clip(np.nan_to_num(errors), -_KNEE, _KNEE) * self._weights
+        knee = schema.channels.network.knee
+        slopes = np.clip(np.nan_to_num(errors), -knee, knee) * self._weights
         by_bias = self._unrolled.backward(slopes)[..., schema.bias_columns].sum(axis=0) * is_named
         by_label = np.equal.outer(np.arange(len(biases)), labels).astype(np.float32) @ by_bias
         return [*self._unrolled.layer_gradients(), by_label * (len(biases) > 1)]
