@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>myoloop_bringup</name>
-  <version>0.4.0</version>
+  <version>0.5.0</version>
   <description>Launch files and nodes of myoloop: real-time control for tendon-driven robots</description>
   <!-- The format demands an address. This one is reserved for examples, and reaches nobody. -->
   <maintainer email="myoloop@example.org">The myoloop project</maintainer>

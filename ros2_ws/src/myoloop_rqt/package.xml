@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>myoloop_rqt</name>
-  <version>0.4.0</version>
+  <version>0.5.0</version>
   <description>The dashboard of myoloop as an rqt plugin: muscles, joints, reflexes, faults and controls</description>
   <maintainer email="myoloop@example.org">The myoloop project</maintainer>
   <license>Apache-2.0</license>
