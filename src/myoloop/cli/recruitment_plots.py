@@ -61,7 +61,7 @@ def curves_figure(recruitment: Recruitment, muscles: Sequence[str] | None = None
         panel.locator_params(nbins=4)
     figure.legend(*panel.get_legend_handles_labels(), loc="upper center", ncols=4, frameon=False)
     figure.supxlabel(labels.level("Level"), fontsize="medium", y=0.08 / height)
-    figure.supylabel(labels.force("Along the muscle's direction"), fontsize="medium", x=0.01)
+    figure.supylabel(labels.force("Force along its direction"), fontsize="medium", x=0.01)
     return figure
 
 
@@ -113,6 +113,7 @@ def maps_figure(
         return figure
     corners = shadow(recruitment, shown)
     grid, (figure, panels) = grid_over(corners, cells), _panels(2, 2, 7.5)
+    limits = np.array([corners.min(axis=0), corners.max(axis=0)]) + np.outer([-0.04, 0.04], np.ptp(corners, axis=0))
     results = compared(recruitment, shown, grid.centres[grid.touches], accuracy, effort)
     for row, (key, title), colours in zip(
         (panels[:2], panels[2:]), titles.items(), ("magma_r", "viridis_r"), strict=True
@@ -125,6 +126,7 @@ def maps_figure(
                 *np.moveaxis(grid.corners, 2, 0), values, cmap=colours, vmin=0, vmax=most, rasterized=True
             )
             mesh.set_clip_path(_draw_outline(panel, corners, labels, shown))
+            panel.set(xlim=limits[:, 0], ylim=limits[:, 1])
             panel.set_title(f"{rule}: mean {values[grid.is_inside].mean():.3g}", fontsize="medium")
         figure.colorbar(mesh, ax=row, label=title, shrink=0.8)
     return figure
