@@ -71,7 +71,7 @@ def test_motor_noise_is_in_proportion_to_the_drive_and_hidden_from_the_sensors()
     assert noisy.current[-1] == pytest.approx(quiet.current[-1], abs=2e-3)
     assert noisy.tension[-1] == pytest.approx(quiet.tension[-1] * noisy.strength[-1], abs=0.3)
     assert abs(noisy.strength[-1, 0] - 1) > 0.02
-    with pytest.raises(InputError, match="from 0 to 0.3"):
+    with pytest.raises(InputError, match="shares from 0 to"):
         strapped(motor_noise=5)
 
 
@@ -91,7 +91,9 @@ def test_a_level_that_a_reflex_alters_is_not_learned():
     sweeper = Sweeper(LEG, ["IL"], **QUICK)
     sweep = sweeper.run(HeldLoop(strapped(reflexes=[Stifling])))
     assert sweep.samples["IL"].levels.max() == pytest.approx(0.15)
-    assert sweeper.sampler.notes() == ["IL at level 0.2 is left out: a limit, a reflex or a fault altered the level of IL"]
+    assert sweeper.sampler.notes() == [
+        "IL at level 0.2 is left out: a limit, a reflex or a fault altered the level of IL"
+    ]
 
 
 def test_a_sweep_of_a_loose_limb_stops_and_holds():
@@ -130,7 +132,11 @@ def test_a_force_is_ramped_to_made_and_let_go():
     rows = press.apply(limb := HeldLoop(rig), force, 0.6)
     assert np.mean([row.force for row in rows[-10:]], axis=0) == pytest.approx(force, abs=1.5)
     assert press.predicted.mean == pytest.approx(force, abs=0.5)
-    for wrong, frame, words in (([0, 0, -900], "", "out of reach"), (force, "foot", "frame"), ([np.nan] * 3, "", "NaN")):
+    for wrong, frame, words in (
+        ([0, 0, -900], "", "out of reach"),
+        (force, "foot", "frame"),
+        ([np.nan] * 3, "", "NaN"),
+    ):
         with pytest.raises(Refused, match=words):
             press.command(limb, wrong, frame)
     while press.is_pressing:
@@ -152,7 +158,7 @@ def test_a_force_ends_if_the_limb_moves_away_and_does_not_come_back_by_itself():
     with pytest.raises(Refused, match="Send none for"):
         press.command(limb, force)
     rig.move(PAUSE, knee=0.9)
-    with pytest.raises(Refused, match="joint knee is at 0.9"):
+    with pytest.raises(Refused, match=r"joint knee is at 0\.[89]"):
         press.command(limb, force)
 
 

@@ -5,17 +5,14 @@ import time
 from pathlib import Path
 
 import numpy as np
-from rcl_interfaces.msg import SetParametersResult
 from rclpy.context import Context
-from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
 from myoloop.control.arbiter import MAX_SOURCE_NAME
-from myoloop.errors import InputError, Refused, unknown
+from myoloop.errors import InputError, Refused
 from myoloop.learning.dynamic.pilot import Pilot, PilotSettings
 from myoloop.learning.dynamic.port import SOURCE, ramp_to
 from myoloop.learning.dynamic.sampler import Period
@@ -26,9 +23,8 @@ from myoloop.ros.companion import Companion
 from myoloop.ros.diagnostics import OK, WARN, Finding
 from myoloop.ros.feed import Feed
 from myoloop.ros.messages import StateMessage, set_seconds
-from myoloop.ros.parameters import PLANNER, describe
+from myoloop.ros.parameters import PLANNER, declare_group
 from myoloop.schema.dynamic import Cost, DynamicSchema, load_dynamic
-from myoloop.settings import validated
 
 _GLANCE, _SETTLING_TIME = 0.01, 3.0  # s on the wall clock
 _ANOMALOUS = 6.0  # σ
@@ -43,7 +39,7 @@ class PlannerNode(Companion):
         self._path, self._cost, self._channels, self._entries = path, cost, schema.channels, schema.entries
         self._version, self._schemas, self._file_problem = _version(path), 1, ""
         self._pilot = Pilot(schema, PilotSettings())
-        self._declare_settings()
+        declare_group(self, PLANNER, lambda: self._pilot.settings, self._pilot.tune, self._pilot.check)
         self._feed = Feed(self, self.robot, schema.channels, schema.entries)
         self._period: Period | None = None
         self._is_unshown, self._life, self._logged = False, (0, ""), ""
@@ -192,30 +188,6 @@ class PlannerNode(Companion):
         if problem and problem != self._logged:
             self._logged = problem
             self.get_logger().warning(problem)
-
-    def _declare_settings(self) -> None:
-        names = [f"{PLANNER}.{name}" for name in PilotSettings.model_fields]
-        for name in self._parameter_overrides:
-            if name.startswith(f"{PLANNER}.") and name not in names:
-                self.get_logger().warning(f"ignoring {unknown('parameter', name, names)}")
-        self.add_on_set_parameters_callback(self._validate)
-        self.add_post_set_parameters_callback(lambda parameters: self._pilot.tune(self._settings(parameters)))
-        try:
-            for name, value in PilotSettings():
-                self.declare_parameter(f"{PLANNER}.{name}", value, describe(PilotSettings, name, value))
-        except ParameterException as error:
-            raise InputError(str(error)) from None
-
-    def _settings(self, parameters: list[Parameter]) -> PilotSettings:
-        changes = {x.name.partition(".")[2]: x.value for x in parameters if x.name.startswith(f"{PLANNER}.")}
-        return validated(PilotSettings, dict(self._pilot.settings) | changes)
-
-    def _validate(self, parameters: list[Parameter]) -> SetParametersResult:
-        try:
-            self._pilot.check(self._settings(parameters))
-        except InputError as error:
-            return SetParametersResult(successful=False, reason=str(error))
-        return SetParametersResult(successful=True)
 
 
 def _version(path: Path) -> tuple[int, int] | None:
