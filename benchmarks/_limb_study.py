@@ -4,12 +4,13 @@ import numpy as np
 from _simulated_limbs import known, limb, muscle, squared_errors
 
 from myoloop.errors import InputError
-from myoloop.uncertainty import ForceController, fit_recruitment, sample_actively
+from myoloop.uncertainty import ForceController, Priors, fit_recruitment, sample_actively
 from myoloop.uncertainty.controller import RULES
 from myoloop.uncertainty.feasible import spread_forces
 
 POINTS, TARGETS, SESSIONS = 5, 150, 6  # the last are independent sets of samples from one limb
 ACCURACY, EFFORT = 1e10, 10.0  # the paper's Φ and R
+PAPERS = Priors(pooled=False)  # which fits each muscle alone
 SHARES = np.linspace(0.4, 1, 13)  # of the even sweep's samples, at which active sampling is scored
 
 
@@ -39,7 +40,8 @@ def study(seed):
         return squared_errors(muscles, [one.levels for one in commands(recruitment, rule, targets)], targets).mean()
 
     def evenly():
-        return fit_recruitment({name: one.sweep(POINTS, random) for name, one in muscles.items()})
+        samples = {name: one.sweep(POINTS, random) for name, one in muscles.items()}
+        return fit_recruitment(samples, PAPERS), fit_recruitment(samples)
 
     def actively():
         steps, highest = [], {name: one.highest for name, one in muscles.items()}
@@ -50,13 +52,14 @@ def study(seed):
 
     count = POINTS * len(muscles)
     for _ in range(SESSIONS):
-        (even, refusals), (steps, more) = until_accepted(evenly), until_accepted(actively)
-        expected = spread_forces(even, TARGETS, random)
+        ((papers, even), refusals), (steps, more) = until_accepted(evenly), until_accepted(actively)
+        expected = spread_forces(papers, TARGETS, random)
         row = {
-            f"predicted_{rule}": np.mean([np.trace(one.covariance) for one in commands(even, rule, expected)])
+            f"predicted_{rule}": np.mean([np.trace(one.covariance) for one in commands(papers, rule, expected)])
             for rule in RULES
         }
         row |= {"deterministic": realised(even, "deterministic"), "probabilistic": realised(even)}
+        row |= {"papers": realised(papers), "papers_deterministic": realised(papers, "deterministic")}
         row["active"] = [realised(steps[int(share * count + 1e-9) - count - 1]) for share in SHARES]
         rows.append(row | {"active_deterministic": realised(steps[-1], "deterministic"), "refused": refusals + more})
     return {key: np.mean([row[key] for row in rows], axis=0) for key in rows[0]} | {"known": realised(truth)}, even
@@ -64,9 +67,11 @@ def study(seed):
 
 def figures(limbs):
     mean = {key: np.mean([one[key] for one in limbs], axis=0) for key in limbs[0]}
+    mean["deterministic"] = min(mean["deterministic"], mean["papers_deterministic"])
     errors = {
         "error_cut_pct": mean["active"][-1],
         "even_error_cut_pct": mean["probabilistic"],
+        "papers_error_cut_pct": mean["papers"],
         "active_deterministic_cut_pct": mean["active_deterministic"],
         "known_error_cut_pct": mean["known"],
     }
@@ -81,16 +86,17 @@ def figures(limbs):
     }
 
 
-def coverage(seed, is_sigmoid, count=400, forces=10):
-    """The percent of new forces, at random levels, inside the 95% interval; and of muscles whose fit was refused."""
+def coverage(seed, is_sigmoid, limbs=30, count=11, forces=10):
+    """The percent of new forces, at random levels, inside the 95% interval; and of limbs whose fit was refused."""
     random, inside = np.random.default_rng([seed, 2, is_sigmoid]), []
-    for _ in range(count):
-        one = muscle(random, is_sigmoid)
+    for _ in range(limbs):
+        muscles = [muscle(random, is_sigmoid) for _ in range(count)]
         try:
-            [curve] = fit_recruitment({"": one.sweep(POINTS, random)}).curves.values()
+            fit = fit_recruitment({str(index): one.sweep(POINTS, random) for index, one in enumerate(muscles)})
         except InputError:
             continue
-        for level in random.uniform(0, one.highest, forces):
-            low, high = curve.interval(level)
-            inside.append(low <= one.measure(level, random) @ curve.direction <= high)
-    return 100 * np.mean(inside), 100 * (1 - len(inside) / forces / count)
+        for one, curve in zip(muscles, fit.curves.values(), strict=True):
+            for level in random.uniform(0, one.highest, forces):
+                low, high = curve.interval(level)
+                inside.append(low <= one.measure(level, random) @ curve.direction <= high)
+    return 100 * np.mean(inside), 100 * (1 - len(inside) / (limbs * count * forces))

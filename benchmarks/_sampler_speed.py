@@ -53,9 +53,7 @@ def trials(seed):
     """Geometric means over the muscles, warm-up included. emcee has its best number of walkers."""
     random, rates = np.random.default_rng([seed, 1]), []
     for _ in range(MUSCLES):
-        samples = muscle(random).sweep(5, random)
-        along = samples.forces @ samples.direction() / samples.greatest
-        posterior = posterior_of(samples.levels / samples.levels.max(), along, Priors())
+        posterior = posterior_of(muscle(random).sweep(5, random), Priors())
         if not rates:
             sample(posterior, random)  # which loads the kernels
         rates.append(

@@ -62,7 +62,7 @@ def test_the_posterior_is_the_priors_weighted_by_the_likelihood():
     """A million draws of all six parameters, straight from Eq. 1 and the stated priors."""
     random, priors, levels = np.random.default_rng(0), Priors(floor=0.05, noise=0.1), LEVELS / 2
     forces, curve = FORCES / FORCES.max(), fitted(Samples(LEVELS, FORCES), priors=priors)
-    rest, top, middle = random.normal([0, 1, 0.5], [np.hypot(0.03, forces[0]), 0.5, 0.25], (10**6, 3)).T[..., None]
+    rest, top, middle = random.normal([0, 1, 0.5], [np.hypot(0.01, forces[0]), 0.5, 0.25], (10**6, 3)).T[..., None]
     steepness, floor, noise = random.lognormal(np.log([10, 0.05, 0.1]), np.log([2, 3, 3]), (10**6, 3)).T[..., None]
     with np.errstate(all="ignore"):
         sigmoid = expit(steepness * (np.append(levels, 0.4) - middle))
@@ -91,6 +91,18 @@ def test_many_samples_remove_the_model_uncertainty_and_leave_the_noise():
     found = {name: np.median(draws) for name, draws in curve.equation().items()}
     assert found == pytest.approx({"alpha": 0, "beta": 4, "gamma": -6, "delta": 0.9}, rel=0.02, abs=0.01)
     assert curve.interval(2.0) == pytest.approx((4 - 1.96 * 0.32, 4 + 1.96 * 0.32), abs=0.06)
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.15])
+def test_muscles_learn_their_noise_from_each_other(noise):
+    random, levels = np.random.default_rng(0), [0, 0.6, 1.2, 1.8, 2]
+    samples = {f"m{index}": swept(random, levels, noise=noise) for index in range(12)}
+    pooled, alone = (
+        np.sqrt(fit_recruitment(samples, Priors(pooled=is_pooled)).tables.noise_variance[:, -1])
+        for is_pooled in (True, False)
+    )
+    truth = np.hypot(0.02, 4 * noise)
+    assert np.abs(np.log(pooled / truth)).mean() < 0.7 * np.abs(np.log(alone / truth)).mean()
 
 
 def test_the_fit_follows_the_datas_units():

@@ -9,8 +9,9 @@ from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.uncertainty.controller import ForceController
 from myoloop.uncertainty.feasible import spread_forces
+from myoloop.uncertainty.pooling import pooled_priors
 from myoloop.uncertainty.posterior import Priors
-from myoloop.uncertainty.recruitment import Recruitment, fit_recruitment
+from myoloop.uncertainty.recruitment import Recruitment, fit_curves, fit_recruitment
 from myoloop.uncertainty.samples import Samples
 
 FIRST_LEVELS = (1.0, 0.5)  # shares of each muscle's highest, which are tried before any choice is made
@@ -59,15 +60,15 @@ def sample_actively(
     def sampled(name: str, levels: ArrayLike) -> Samples:
         return Samples(levels, [measure(name, float(level)) for level in np.asarray(levels)])
 
-    first = {name: sampled(name, np.multiply(FIRST_LEVELS, level)) for name, level in highest.items()}
-    recruitment, random = fit_recruitment(first, priors, seed, len(FIRST_LEVELS)), np.random.default_rng(seed)
-    for _ in range(count - len(FIRST_LEVELS) * len(highest)):
+    samples = {name: sampled(name, np.multiply(FIRST_LEVELS, level)) for name, level in highest.items()}
+    random, priors = np.random.default_rng(seed), priors or Priors()
+    for step in range(count - len(FIRST_LEVELS) * len(highest)):
+        if step % len(highest) == 0:  # between these, only the muscle that was sampled is fitted again
+            recruitment = fit_recruitment(samples, priors, seed, len(FIRST_LEVELS))
+            pooled = pooled_priors(samples, priors, random)
         watch(recruitment)
-        name, level = next_sample(
-            recruitment, spread_forces(recruitment, _TARGETS, random) if forces is None else forces
-        )
-        more = {name: recruitment.curves[name].samples + sampled(name, [level])}
-        recruitment = Recruitment(
-            {**recruitment.curves, **fit_recruitment(more, priors, seed, len(FIRST_LEVELS)).curves}
-        )
-    return recruitment
+        wanted = spread_forces(recruitment, _TARGETS, random) if forces is None else forces
+        name, level = next_sample(recruitment, wanted)
+        samples[name] += sampled(name, [level])
+        recruitment = Recruitment({**recruitment.curves, **fit_curves({name: samples[name]}, pooled, random)})
+    return fit_recruitment(samples, priors, seed, len(FIRST_LEVELS))

@@ -95,9 +95,7 @@ class Curve:
 
 def fit_curve(samples: Samples, priors: Priors, random: np.random.Generator) -> Curve:
     """Sample for longer and longer, until the chains agree. Raise `NotConverged` if they never do."""
-    direction, count = samples.direction(), len(samples)
-    along = samples.forces @ direction
-    posterior = posterior_of(samples.levels / samples.levels.max(), along / samples.greatest, priors)
+    posterior = posterior_of(samples, priors)
     for attempt in range(_TRIES):
         draws = sample(posterior, random, THINNING * _LONGER**attempt)
         rhats, sizes = diagnosed(draws)
@@ -109,6 +107,8 @@ def fit_curve(samples: Samples, priors: Priors, random: np.random.Generator) -> 
             f"`{PARAMETERS[sizes.argmin()]}` {sizes.min():.0f} effective samples. Its points may fit several curves "
             "that are far apart: add some between them"
         )
+    direction, count = samples.direction(), len(samples)
+    along = samples.forces @ direction
     across = np.sum((samples.forces - np.outer(along, direction)) ** 2) / max(len(direction) - 1, 1)
     wobble = np.sqrt(across / (along @ along) * (count + 1) / max(count - 1, 1))
     kept = draws[:, :: draws.shape[1] // _KEPT].reshape(-1, len(PARAMETERS))

@@ -15,6 +15,7 @@ import numpy as np
 
 from myoloop.jit import Floats, inner_kernel, kernel
 from myoloop.settings import Settings, setting
+from myoloop.uncertainty.samples import Samples
 
 PARAMETERS = ("rest", "top", "steepness", "middle", "floor", "noise")
 _FARTHEST = 6.0  # σ of a prior, beyond which there is no belief, and a sigmoid would overflow
@@ -23,9 +24,7 @@ _FARTHEST = 6.0  # σ of a prior, beyond which there is no belief, and a sigmoid
 class Priors(Settings):
     """What is believed of a muscle before its data. Forces are shares of its greatest, and levels of its highest."""
 
-    rest: float = setting(
-        0.03, "", "σ of the force at level 0, about none. It widens to take in any seen there", 1e-4, 10
-    )
+    rest: float = setting(0.01, "", "σ of the force at level 0, about none. It widens to any seen there", 1e-4, 10)
     top: float = setting(0.5, "", "σ of the force at the highest level, about 1", 0.01, 10)
     steepness: float = setting(
         10.0, "", "The median of −γ. At 10, 10% to 90% of the rise takes 0.44 of the range", 1, 30
@@ -33,8 +32,10 @@ class Priors(Settings):
     steepness_factor: float = setting(2.0, "", "That it may be off by, as one σ", 1.01, 2.5)
     middle: float = setting(0.25, "", "σ of δ, the middle of the rise, about 0.5", 0.01, 1)
     floor: float = setting(0.01, "", "The median σ of the noise at rest", 1e-6, 1)
+    floor_factor: float = setting(3.0, "", "That it may be off by, as one σ", 1.01, 30)
     noise: float = setting(0.07, "", "The median σ of the noise that the highest level adds", 1e-6, 1)
-    noise_factor: float = setting(3.0, "", "That those two may be off by, as one σ", 1.01, 30)
+    noise_factor: float = setting(3.0, "", "That it may be off by, as one σ", 1.01, 30)
+    pooled: bool = setting(True, "", "Whether the other muscles' noise says what to expect of each one's")
 
 
 class Posterior(NamedTuple):
@@ -51,14 +52,14 @@ class Posterior(NamedTuple):
     width: Floats
 
 
-def posterior_of(levels: Floats, forces: Floats, priors: Priors) -> Posterior:
-    """From (n,) levels and forces that are already scaled."""
+def posterior_of(samples: Samples, priors: Priors) -> Posterior:
+    levels, forces = samples.levels / samples.levels.max(), samples.forces @ samples.direction() / samples.greatest
     tried, group, counts = np.unique(levels, return_inverse=True, return_counts=True)
     means = np.bincount(group, forces) / counts
     groups = np.column_stack([tried, counts, means, np.bincount(group, (forces - means[group]) ** 2)])
     centre = [0, 1, math.log(priors.steepness), 0.5, math.log(priors.floor), math.log(priors.noise)]
-    rest, noises = math.hypot(priors.rest, means[0] * (tried[0] == 0)), math.log(priors.noise_factor)
-    width = [rest, priors.top, math.log(priors.steepness_factor), priors.middle, noises, noises]
+    factors = np.log([priors.steepness_factor, priors.floor_factor, priors.noise_factor])
+    width = [math.hypot(priors.rest, means[0] * (tried[0] == 0)), priors.top, factors[0], priors.middle, *factors[1:]]
     return Posterior(groups, np.array(centre, float), np.array(width))
 
 

@@ -13,6 +13,7 @@ from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.schema.archives import reading_archive, write_archive
 from myoloop.uncertainty.curve import KNOTS, Curve, NotConverged, Table, fit_curve
+from myoloop.uncertainty.pooling import pooled_priors
 from myoloop.uncertainty.posterior import PARAMETERS, Priors
 from myoloop.uncertainty.samples import FEWEST_LEVELS, MAX_MUSCLES, Samples, dead, flaws
 
@@ -108,19 +109,30 @@ def fit_recruitment(
         raise InputError(f"give the samples of 1 to {MAX_MUSCLES:,} muscles, all with the same axes")
     if seed < 0:
         raise InputError(f"the seed must not be negative, not {seed}")
-    problems, curves, kind = flaws(samples, fewest), {}, InputError
-    for name in [name for name in samples if name not in problems]:
+    _refuse(flaws(samples, fewest))
+    random = np.random.default_rng(seed)
+    return Recruitment(fit_curves(samples, pooled_priors(samples, priors or Priors(), random), random))
+
+
+def fit_curves(
+    samples: Mapping[str, Samples], priors: Mapping[str, Priors], random: np.random.Generator
+) -> dict[str, Curve]:
+    """Of samples that have no `flaws`."""
+    curves, unsettled = {}, {}
+    for name, own in samples.items():
         try:
-            curves[name] = curve = fit_curve(samples[name], priors or Priors(), np.random.default_rng(seed))
+            curves[name] = fit_curve(own, priors[name], random)
         except NotConverged as error:
-            problems[name], kind = str(error), NotConverged
-            continue
-        rise = curve.draws[:, 1] - curve.draws[:, 0]
-        if rise.mean() < _CLEAR_RISE * rise.std():
-            problems[name] = dead(samples[name])
+            unsettled[name] = str(error)
+    _refuse(unsettled, NotConverged)
+    rises = {name: curve.draws[:, 1] - curve.draws[:, 0] for name, curve in curves.items()}
+    _refuse({name: dead(samples[name]) for name, rise in rises.items() if rise.mean() < _CLEAR_RISE * rise.std()})
+    return curves
+
+
+def _refuse(problems: Mapping[str, str], kind: type[InputError] = InputError) -> None:
     if problems:
-        raise kind("\n".join(f"muscle {name}: {problems[name]}" for name in samples if name in problems))
-    return Recruitment(curves)
+        raise kind("\n".join(f"muscle {name}: {problem}" for name, problem in problems.items()))
 
 
 def load_recruitment(path: str | PathLike[str]) -> Recruitment:
