@@ -62,7 +62,7 @@ def titled(header):
     [
         LONG,
         "\ufeffRat 3;;;\r\nCurrent;5;;\r\n\r\n" + LONG.replace(",", ";").replace(".", ",").replace("\n", "\r\n;;;\r\n"),
-        "Sweep of level, both legs\n" + LONG,
+        "Stimulation,biphasic,75 Hz\nMuscle,all,Pulse width (ms),0.1\n" + LONG,
         LONG.replace(",", "\t").encode("utf-16"),
         LONG.replace(",", " , ").replace("-", "−").replace("\n", "\r"),
         LONG.replace("flexor,1", "FLEXOR ,1") + "muscle,level (mA),Fx (N),Fy (N)\n# the end\n",
@@ -156,6 +156,17 @@ def test_offsets_that_differ_or_were_not_measured_are_not_guessed(read):
     with pytest.raises(InputError, match="no sample is at level 0"):
         read(unmeasured)
     assert read(unmeasured, tare="none")[0]["flexor"].forces[0].tolist() == [1.4, 1]
+
+
+@pytest.mark.parametrize("others", [LONG, "muscle,level,Fx,Fy\n"], ids=["among others", "alone"])
+def test_taring_never_turns_a_falling_curve_round(read, others):
+    with pytest.raises(InputError, match=r"tiring reads \(5, 0\) at level 0, and its curve falls"):
+        read(others + rows_of("tiring", (5, 0), [1, 0.9, 0.7, 0.5, 0.4]))
+
+
+@pytest.mark.parametrize("cell", ["1,500.5", "1.500,5", "1 500,5"])
+def test_thousands_are_read_where_a_decimal_mark_follows(read, cell):
+    assert read(f"muscle;level;force\na;0;0\na;1;{cell}")[0]["a"].greatest == 1500.5
 
 
 def run(capsys, *arguments):

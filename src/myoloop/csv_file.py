@@ -14,6 +14,7 @@ from myoloop.errors import InputError
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null")
 _DELIMITERS = ",;\t|"
 _LOWEST_HEADER = 100  # lines
+_THOUSANDS = re.compile(r"[-−+]?\d{1,3}(?:([.,\s'])\d{3})+(?!\1)[.,]\d+")  # which the decimal mark shows to be so
 
 
 class CsvFile:
@@ -49,8 +50,9 @@ class CsvFile:
 
     def number(self, line: int, column: int, cell: str) -> float:
         """With a decimal point or comma. A missing one is NaN."""
+        digits = cell.replace(grouped[1], "") if (grouped := _THOUSANDS.fullmatch(cell)) else cell
         try:
-            return math.nan if cell.lower() in MISSING else float(cell.replace(",", ".").replace("−", "-"))
+            return math.nan if cell.lower() in MISSING else float(digits.replace(",", ".").replace("−", "-"))
         except ValueError:
             raise self.error(line, column, f"{cell!r:.60} is not a number") from None
 
@@ -64,8 +66,8 @@ class CsvFile:
 
 def split_title(title: str) -> tuple[str, str]:
     """Split a title such as `Biceps current (mA)` into its name and its unit."""
-    name, unit = re.split(r"[(\[]", title + "(")[:2]
-    return name.strip(), unit.strip(" )]")
+    name, unit = re.split(r"[(\[（]", title + "(")[:2]
+    return name.strip(), unit.strip(" )]）")
 
 
 def plain(text: str) -> str:

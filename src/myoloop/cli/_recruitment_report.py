@@ -12,6 +12,7 @@ from myoloop.uncertainty import Priors, Recruitment
 from myoloop.uncertainty.labels import Labels
 
 MOST_CURVES = 48
+_FINE, _COARSE, _MANY = 24, 10, 100  # cells across a map, and the muscles from which its commands are slow
 
 
 def save_report(path: Path, recruitment: Recruitment, priors: Priors, source: str) -> None:
@@ -55,7 +56,7 @@ def _add_controllers(page: Page, recruitment: Recruitment) -> None:
     axes, shown = Labels.of(recruitment).axes, shown_axes(recruitment, None)
     if len(shown) < len(axes):
         page.paragraph(f"Only {' and '.join(axes[axis] for axis in shown)} count here. The other axes are left free.")
-    page.plot(maps_figure(recruitment))
+    page.plot(maps_figure(recruitment, cells=_FINE if len(recruitment.curves) < _MANY else _COARSE))
     page.heading("Confidence")
     page.paragraph("Where 95% of each controller's forces would fall, if they were Gaussian.")
     page.plot(ellipses_figure(recruitment))

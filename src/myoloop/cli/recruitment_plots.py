@@ -79,14 +79,13 @@ def feasible_figure(recruitment: Recruitment) -> Figure:
         return figure
     rows = math.ceil(len(pairs) / 3)
     figure, panels = _panels(rows, min(len(pairs), 3), 5.5 if len(pairs) == 1 else 0.4 + 3 * rows)
-    colours = np.full((len(tips), 4), 0.6)
-    colours[named] = matplotlib.colormaps["tab20"]((2 * np.arange(len(named))) % 20 + np.arange(len(named)) // 10)
+    shades = matplotlib.colormaps["tab20"](np.r_[0:20:2, 1:20:2])  # the dark ones first
     for panel, pair in zip(panels, pairs, strict=True):
         _draw_outline(panel, shadow(recruitment, pair), labels, pair).set_facecolor("0.96")
-        lines = [panel.plot([0, x], [0, y], color=c)[0] for (x, y), c in zip(tips[:, pair], colours, strict=True)]
-    figure.legend(
-        [lines[i] for i in named], [_short(names[i]) for i in named], loc="outside right center", frameon=False
-    )
+        rays = tips[:, None, pair] * [[0], [1]]
+        panel.plot(*np.delete(rays, named, axis=0).reshape(-1, 2).T, color="0.75", linewidth=0.5)
+        lines = [panel.plot(*ray.T, color=shade)[0] for ray, shade in zip(rays[named], shades, strict=False)]
+    figure.legend(lines, [_short(names[index]) for index in named], loc="outside right center", frameon=False)
     return figure
 
 

@@ -40,13 +40,13 @@ class Columns(NamedTuple):
     labels: Labels
 
 
-def is_header(titles: list[str], level: str | None) -> bool:
+def is_header(titles: list[str], level: str | None, is_long: bool) -> bool:
     """A title that a spreadsheet has padded with empty cells is no header, nor is a setting such as `Current, 5`."""
-    keys = [_key(title) for title in titles]
-    worded = [key for key in keys if re.search(r"[^\W\d_]", key)]
-    patterns = [re.escape(_key(level))] if level else _LEVEL
-    is_setting = len(worded) == 2 and not any(_parts(title)[1] or re.fullmatch(_FORCE, _key(title)) for title in titles)
-    return len(worded) > 1 and not is_setting and bool(_matching(keys, "|".join(patterns)))
+    keys = [key for key in map(_key, titles) if key]
+    if len(keys) < 2 or any(key.replace("_", "").isdigit() for key in keys):
+        return False
+    has_level = _matching(keys, re.escape(_key(level)) if level else "|".join(_LEVEL))
+    return bool(has_level and (not is_long or _matching(keys, "|".join(_MUSCLE))))
 
 
 def muscle_and_level(file: CsvFile, level: str | None) -> tuple[int | None, int]:

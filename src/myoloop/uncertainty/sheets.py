@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -46,7 +47,10 @@ def read_samples(
         raise InputError(
             f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB. Give one steady force for each trial"
         )
-    file = CsvFile(path, lambda titles: is_header(titles, level), _EXPECTED)
+    try:  # the long form's header is the surer, so it is looked for first
+        file = CsvFile(path, lambda titles: is_header(titles, level, is_long=True), _EXPECTED)
+    except InputError:
+        file = CsvFile(path, lambda titles: is_header(titles, level, is_long=False), _EXPECTED)
     units_line = _take_units(file, *muscle_and_level(file, level))
     columns = find_columns(file, level, axes)
     used = {columns.muscle, columns.level}.union(*columns.forces.values())
@@ -127,7 +131,7 @@ def _check_name(file: CsvFile, line: int, column: int, name: str, count: int) ->
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class _Numbers:
@@ -145,7 +149,7 @@ class _Numbers:
             raise self._file.error(
                 line, column, f"{cell!r:.60} is no reading. If the sensor overloaded, remove the row"
             )
-        if not (mark := "," if "," in cell else "." if "." in cell else ""):
+        if not (mark := max(",", ".", key=cell.rfind) * ("," in cell or "." in cell)):
             if 100 <= abs(value) < 1000:
                 self._hundreds.add(column)
         elif mark not in self._decimal:

@@ -12,6 +12,8 @@ COMMON, EACH, NONE = TARES = "common", "each", "none"
 _CLEAR = 4.0  # standard errors
 _SLIGHT, _APART = 0.02, 0.1  # of a muscle's force: an offset of them all, and of one from the others
 _FALLEN = 0.25  # of its force at the lowest level
+_UNEXPLAINED = "the others do not. Forces must be changes from rest"
+_TARE_EACH = "If that is the sensor's own offset, add --tare each"
 
 
 def tared(samples: Mapping[str, Samples], tare: str, note: Callable[[str], object]) -> dict[str, Samples]:
@@ -25,19 +27,20 @@ def tared(samples: Mapping[str, Samples], tare: str, note: Callable[[str], objec
         return {name: _less(own, _first(own) * (tare == EACH)) for name, own in samples.items()}
     spans = {name: _size(own.forces - _first(own)) for name, own in samples.items()}
     typical = float(np.median([*spans.values()]))
-    # A curve that falls to nothing looks like an offset, but taring would turn its muscle round. The fit refuses it.
-    rising = [own for own in samples.values() if not _falls(own) and np.ptp(own.levels)]
-    if not rising or not typical:
+    if not typical:
         return dict(samples)
-    offset = _offset(rising, typical, note)
+    # A curve that falls looks like an offset, but taring would turn its muscle round. Only others can tell which it is.
+    kept = _FALLEN if len(samples) > 1 else 1.0
+    rising = [own for own in samples.values() if not _falls(own, kept) and np.ptp(own.levels)]
+    offset = _offset(rising, typical, note) if rising else np.zeros(())
     shifted = {name: _less(own, offset) for name, own in samples.items()}
     for name, own in shifted.items():
         if own.levels.min() == 0 and np.ptp(own.levels) and _size(_first(own)) > _APART * max(spans[name], typical):
-            said = f"muscle {name} reads {_shown(_first(samples[name]))} at level 0"
-            advice = "If the sensor drifted, or each muscle has its own, add --tare each"
-            if not _falls(own):
-                raise InputError(f"{said}, unlike the others, and forces must be changes from rest. {advice}")
-            note(f"{said}. {advice}")
+            cause = "its curve falls from there: check the order of its levels" if _falls(own, 1.0) else _UNEXPLAINED
+            said = f"muscle {name} reads {_shown(_first(samples[name]))} at level 0, and {cause}. {_TARE_EACH}"
+            if not _falls(own, _FALLEN):
+                raise InputError(said)
+            note(said)  # the fit refuses it, along with any other muscles
     if offset.any():
         note(f"the sensor reads {_shown(offset)} at level 0. That is subtracted, so forces are changes from rest")
     return shifted
@@ -64,8 +67,8 @@ def _offset(samples: list[Samples], typical: float, note: Callable[[str], object
     return mean if _size(mean - median) <= _SLIGHT * typical else median
 
 
-def _falls(samples: Samples) -> bool:
-    return _size(samples.forces[samples.levels == samples.levels.max()].mean(axis=0)) < _FALLEN * _size(_first(samples))
+def _falls(samples: Samples, share: float) -> bool:
+    return _size(samples.forces[samples.levels == samples.levels.max()].mean(axis=0)) < share * _size(_first(samples))
 
 
 def _first(samples: Samples) -> Floats:
