@@ -35,9 +35,8 @@ if __name__ == "__main__":
         print(rule)
         for force in (3, 6, 9, 12, 15, 18):
             levels, mean, covariance, _ = controller.command(force)
-            print(
-                f"  {force:2} N: levels {levels[0]:.2f}, {levels[1]:.2f} make {mean[0]:5.2f} ± {covariance[0, 0] ** 0.5:.2f} N"
-            )
+            made = f"{mean[0]:5.2f} ± {covariance[0, 0] ** 0.5:.2f} N"
+            print(f"  {force:2} N: levels {levels[0]:.2f} and {levels[1]:.2f} make {made}")
     Path("results").mkdir(exist_ok=True)
     curves_figure(recruitment).savefig("results/two_muscles_curves.png")
     levels_figure(recruitment, accuracy=ACCURACY, effort=EFFORT).savefig("results/two_muscles.png")

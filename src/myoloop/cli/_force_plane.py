@@ -74,7 +74,7 @@ def grid_over(corners: Floats, count: int) -> Grid:
     points = np.stack(np.meshgrid(*edges.T), axis=-1) @ turn
     within = Path(corners).contains_points(points.reshape(-1, 2)).reshape(points.shape[:2])
     touches = np.lib.stride_tricks.sliding_window_view(within, (3, 3))[::2, ::2].any(axis=(2, 3))
-    return Grid(points[::2, ::2], points[1::2, 1::2], touches, within[1::2, 1::2])
+    return Grid(points[::2, ::2], points[1::2, 1::2], np.asarray(touches), within[1::2, 1::2])
 
 
 def compared(

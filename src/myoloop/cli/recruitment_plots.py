@@ -197,7 +197,8 @@ def _panels(rows: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
 
 
 def _along(recruitment: Recruitment, shown: list[int]) -> Floats:
-    return np.linspace(*spans(recruitment)[shown].T, _ALONG)
+    least, greatest = spans(recruitment)[shown].T
+    return np.linspace(least, greatest, _ALONG)
 
 
 def _draw_outline(panel: Axes, corners: Floats, labels: Labels, axes: Sequence[int]) -> Polygon:
