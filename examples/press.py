@@ -23,7 +23,7 @@ from myoloop.ros.messages import to_seconds
 CURVES, FILM = Path("results/leg_curves.npz"), Path("results/press.gif")
 GRAPH = ["leg", "--scene=press", "--worn=1", "--motor-noise=0.05", *sys.argv[1:]]
 LEG = myoloop.load_robot("leg")
-FORCES = [(30 * np.sin(turn), 0.0, 100 * np.cos(turn)) for turn in np.linspace(0, 2 * np.pi, 12, endpoint=False)]  # N
+FORCES = [(20 * np.sin(turn + 0.7), 0.0, 100 * np.cos(turn)) for turn in np.arange(12) * np.pi / 6]  # N, within reach
 
 with private_graph(GRAPH) as client:
     sweep = Sweeper(LEG, levels=9).run(HeldGraph(client, LEG, "sensors/force"))
