@@ -25,6 +25,7 @@ from myoloop.uncertainty import (
     sample_actively,
 )
 from myoloop.uncertainty.feasible import outline, spread_forces
+from myoloop.uncertainty.samples import flaws
 from myoloop.uncertainty.search import search
 
 LEVELS = np.linspace(0, 2, 5)
@@ -62,7 +63,7 @@ def test_the_posterior_is_the_priors_weighted_by_the_likelihood():
     """A million draws of all six parameters, straight from Eq. 1 and the stated priors."""
     random, priors, levels = np.random.default_rng(0), Priors(floor=0.05, noise=0.1), LEVELS / 2
     forces, curve = FORCES / FORCES.max(), fitted(Samples(LEVELS, FORCES), priors=priors)
-    rest, top, middle = random.normal([0, 1, 0.5], [np.hypot(0.01, forces[0]), 0.5, 0.25], (10**6, 3)).T[..., None]
+    rest, top, middle = random.normal([0, 1, 0.5], [0.01, 0.5, 0.25], (10**6, 3)).T[..., None]
     steepness, floor, noise = random.lognormal(np.log([10, 0.05, 0.1]), np.log([2, 3, 3]), (10**6, 3)).T[..., None]
     with np.errstate(all="ignore"):
         sigmoid = expit(steepness * (np.append(levels, 0.4) - middle))
@@ -94,15 +95,17 @@ def test_many_samples_remove_the_model_uncertainty_and_leave_the_noise():
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.15])
-def test_muscles_learn_their_noise_from_each_other(noise):
-    random, levels = np.random.default_rng(0), [0, 0.6, 1.2, 1.8, 2]
-    samples = {f"m{index}": swept(random, levels, noise=noise) for index in range(12)}
-    pooled, alone = (
-        np.sqrt(fit_recruitment(samples, Priors(pooled=is_pooled)).tables.noise_variance[:, -1])
-        for is_pooled in (True, False)
-    )
-    truth = np.hypot(0.02, 4 * noise)
-    assert np.abs(np.log(pooled / truth)).mean() < 0.7 * np.abs(np.log(alone / truth)).mean()
+def test_muscles_learn_their_noise_from_those_that_were_sampled_more(noise):
+    random = np.random.default_rng(0)
+    samples = {f"m{index}": swept(random, np.repeat(LEVELS, 20), noise=noise) for index in range(5)}
+    curve = fit_recruitment(samples | {"scarce": swept(random, [2], noise=noise)}, fewest=1).curves["scarce"]
+    assert np.median(curve.draws[:, 5]) == pytest.approx(noise, rel=0.35)
+
+
+def test_a_dead_muscle_is_found_beside_a_single_live_one():
+    random = np.random.default_rng(0)
+    pairs = [{"live": swept(random), "dead": Samples(LEVELS, random.normal(0, 0.02, 5))} for _ in range(100)]
+    assert sum("seems dead" in flaws(pair).get("dead", "") for pair in pairs) >= 98
 
 
 def test_the_fit_follows_the_datas_units():

@@ -11,6 +11,7 @@ from myoloop.cli._bag_options import note
 from myoloop.cli._options import add_settings, given_settings
 from myoloop.errors import InputError
 from myoloop.learning.babbling import checked_settings
+from myoloop.schema.schema import Progress
 from myoloop.uncertainty import Priors, Recruitment, Samples, fit_recruitment
 from myoloop.uncertainty.sheets import read_samples
 from myoloop.uncertainty.taring import COMMON, TARES
@@ -43,10 +44,10 @@ def given_priors(args: argparse.Namespace) -> Priors:
     return checked_settings(Priors, stated.model_dump() | given_settings(args, Priors), args.seed)
 
 
-def fitted(args: argparse.Namespace, priors: Priors, fewest: int) -> Recruitment:
+def fitted(args: argparse.Namespace, priors: Priors, fewest: int, progress: Progress | None = None) -> Recruitment:
     samples, context = _read(args)
     try:
-        return replace(fit_recruitment(samples, priors, args.seed, fewest), context=context)
+        return replace(fit_recruitment(samples, priors, args.seed, fewest, progress), context=context)
     except InputError as error:
         advice = "Sample those muscles again, or leave them out with --skip."
         raise type(error)(f"{args.samples}: not every muscle can be fitted:\n{error}\n{advice}") from None

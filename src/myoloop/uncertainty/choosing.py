@@ -14,9 +14,9 @@ from myoloop.uncertainty.posterior import Priors
 from myoloop.uncertainty.recruitment import Recruitment, fit_curves, fit_recruitment
 from myoloop.uncertainty.samples import Samples
 
-FIRST_LEVELS = (1.0, 0.5)  # shares of each muscle's highest, which are tried before any choice is made
 _CHOICES, _TARGETS = 33, 60
-_DOUBT = 0.3  # of the model's uncertainty that is expected to stay: a level that is shunned now may be worth learning
+_DOUBT = 0.6  # of the model's uncertainty that is expected to stay: a level that is shunned now may be worth learning
+_GIVE = 4.0  # how much more cheaply another muscle makes up for a change of force, than an error does
 
 Measure = Callable[[str, float], ArrayLike]  # the steady force that one muscle adds at a level
 
@@ -24,20 +24,33 @@ Measure = Callable[[str, float], ArrayLike]  # the steady force that one muscle 
 def next_sample(recruitment: Recruitment, forces: ArrayLike) -> tuple[str, float]:
     """The muscle and level whose sample most cuts the expected squared error of making the (T, D) forces.
 
-    A sample at x cuts the variance at a level u that is in use by cov(f(u), f(x))²/(var f(x) + noise(x)).
+    A sample at x cuts the variance at each level u by cov(f(u), f(x))²/(var f(x) + noise(x)). For each force, the
+    muscle may then move to a level that has become better, at the price that its force has in the present command.
     """
-    controller = ForceController(recruitment, doubt=_DOUBT)
-    used, gains = np.transpose([controller.command(force).levels for force in np.asarray(forces, float)]), {}
-    for (name, curve), levels in zip(recruitment.curves.items(), used, strict=True):
-        choices = np.linspace(0, curve.highest, _CHOICES)
-        means, noises = curve.forces(choices)
-        covariance = np.cov(means.T)
-        uses = np.bincount(np.rint(levels / choices[1]).astype(int), minlength=_CHOICES)
-        cuts = (
-            curve.direction @ curve.direction * (uses @ covariance**2) / (covariance.diagonal() + noises.mean(axis=0))
-        )
-        gains[name, float(choices[cuts.argmax()])] = cuts.max()
+    controller, wanted = ForceController(recruitment, doubt=_DOUBT), np.array(forces, float, ndmin=2)
+    commands, gains = [controller.command(force) for force in wanted], {}
+    used = np.transpose([command.levels for command in commands])
+    prices = 2 * recruitment.directions @ (wanted - [command.mean for command in commands]).T
+    stiffnesses = _stiffnesses(recruitment.directions)
+    for (name, curve), levels, price, stiffness in zip(
+        recruitment.curves.items(), used, prices, stiffnesses, strict=True
+    ):
+        choices, size = np.linspace(0, curve.highest, _CHOICES), curve.direction @ curve.direction
+        draws, noises = curve.forces(choices)
+        mean, noise, covariance = draws.mean(axis=0), noises.mean(axis=0), np.cov(draws.T)
+        moves = mean - np.interp(levels, choices, mean)[:, None]
+        costs = size * (_DOUBT * covariance.diagonal() + noise + stiffness * moves**2) - price[:, None] * moves
+        cuts = size * _DOUBT * covariance**2 / (covariance.diagonal() + noise)[:, None]
+        gain = np.sum(costs.min(axis=1)[:, None] - np.min(costs[:, None] - cuts, axis=2), axis=0)
+        gains[name, float(choices[gain.argmax()])] = gain.max()
     return max(gains, key=gains.__getitem__)
+
+
+def _stiffnesses(lines: Floats) -> Floats:
+    """(M,) the cost of a change in each muscle's force, over its square, when the others make up for it as springs."""
+    units = lines / np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-300)
+    shares = np.sum(units * np.linalg.solve(np.eye(units.shape[1]) + _GIVE * units.T @ units, units.T).T, axis=1)
+    return shares / (1 - _GIVE * shares)  # which takes the muscle itself out again
 
 
 def sample_actively(
@@ -51,24 +64,26 @@ def sample_actively(
 ) -> Recruitment:
     """Take `count` samples in all, of muscles that may go up to their `highest` levels, and return the curves.
 
+    Each is first tried at its highest.
+
     `forces` are (T, D) of those that matter. By default they are spread over all that the muscles can make. `watch`
     is shown the curves before each choice.
     """
-    if count < len(FIRST_LEVELS) * len(highest):
-        raise InputError(f"too few points: {len(highest)} muscles need {len(FIRST_LEVELS) * len(highest)}, not {count}")
+    if count < len(highest):
+        raise InputError(f"too few points: {len(highest)} muscles need as many samples, not {count}")
 
-    def sampled(name: str, levels: ArrayLike) -> Samples:
-        return Samples(levels, [measure(name, float(level)) for level in np.asarray(levels)])
+    def sampled(name: str, level: float) -> Samples:
+        return Samples([level], np.array(measure(name, level), ndmin=2))
 
-    samples = {name: sampled(name, np.multiply(FIRST_LEVELS, level)) for name, level in highest.items()}
+    samples = {name: sampled(name, level) for name, level in highest.items()}
     random, priors = np.random.default_rng(seed), priors or Priors()
-    for step in range(count - len(FIRST_LEVELS) * len(highest)):
+    for step in range(count - len(highest)):
         if step % len(highest) == 0:  # between these, only the muscle that was sampled is fitted again
-            recruitment = fit_recruitment(samples, priors, seed, len(FIRST_LEVELS))
+            recruitment = fit_recruitment(samples, priors, seed, fewest=1)
             pooled = pooled_priors(samples, priors, random)
         watch(recruitment)
         wanted = spread_forces(recruitment, _TARGETS, random) if forces is None else forces
         name, level = next_sample(recruitment, wanted)
-        samples[name] += sampled(name, [level])
+        samples[name] += sampled(name, level)
         recruitment = Recruitment({**recruitment.curves, **fit_curves({name: samples[name]}, pooled, random)})
-    return fit_recruitment(samples, priors, seed, len(FIRST_LEVELS))
+    return fit_recruitment(samples, priors, seed, fewest=1)

@@ -61,12 +61,10 @@ class ForceController:
         weights = (
             _LITTLE_EFFORT * (self._unit / tables.levels[:, -1]) ** 2 if effort is None else np.array(effort, float)
         )
-        if (
-            weights.shape not in [(), (len(lines),)]
-            or not ((weights >= 0) & (weights < np.inf)).all()
-            or not 0 <= doubt <= 1
-        ):
-            raise InputError(f"`effort` must be 1 or {len(lines)} finite numbers from 0, and `doubt` from 0 to 1")
+        if weights.shape not in [(), (len(lines),)] or not ((weights >= 0) & (weights < np.inf)).all():
+            raise InputError(f"`effort` must be finite and not negative: one number, or one for each of {len(lines)}")
+        if not 0 <= doubt <= 1:
+            raise InputError(f"`doubt` is a share from 0 to 1, not {doubt}")
         costs = weights[..., None] * tables.levels**2
         if rule != DETERMINISTIC:
             across = np.einsum("mij,ik,jk->m", recruitment.across, self._root, self._root)[:, None]

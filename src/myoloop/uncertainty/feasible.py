@@ -34,7 +34,7 @@ def spread_forces(recruitment: Recruitment, count: int, random: np.random.Genera
 
 
 def _by_volume(rows: Floats, count: int, random: np.random.Generator) -> Ints:
-    """(count, D) sets of the (M, D) rows. Each row is picked by its height over those before, and the sets reweighted."""
+    """(count, D) sets of (M, D) rows. Each row is picked by its height over those before, and the sets reweighted."""
     tries = np.arange(_TRIES * count)
     left, weights, tiles = np.tile(rows, (len(tries), 1, 1)), np.ones(len(tries)), []
     for _ in range(rows.shape[1]):

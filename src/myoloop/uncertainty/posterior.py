@@ -18,13 +18,15 @@ from myoloop.settings import Settings, setting
 from myoloop.uncertainty.samples import Samples
 
 PARAMETERS = ("rest", "top", "steepness", "middle", "floor", "noise")
+_MOST_LEVELS = 256  # beyond which they are rounded, since each costs time at every step
+_STRAY = 0.05  # the most at level 0 that may be noise alone
 _FARTHEST = 6.0  # σ of a prior, beyond which there is no belief, and a sigmoid would overflow
 
 
 class Priors(Settings):
     """What is believed of a muscle before its data. Forces are shares of its greatest, and levels of its highest."""
 
-    rest: float = setting(0.01, "", "σ of the force at level 0, about none. It widens to any seen there", 1e-4, 10)
+    rest: float = setting(0.01, "", "σ of the force at level 0, about none. It widens to a clear force there", 1e-4, 10)
     top: float = setting(0.5, "", "σ of the force at the highest level, about 1", 0.01, 10)
     steepness: float = setting(
         10.0, "", "The median of −γ. At 10, 10% to 90% of the rise takes 0.44 of the range", 1, 30
@@ -54,12 +56,15 @@ class Posterior(NamedTuple):
 
 def posterior_of(samples: Samples, priors: Priors) -> Posterior:
     levels, forces = samples.levels / samples.levels.max(), samples.forces @ samples.direction() / samples.greatest
+    if len(np.unique(levels)) > _MOST_LEVELS:
+        levels = np.rint(levels * _MOST_LEVELS) / _MOST_LEVELS
     tried, group, counts = np.unique(levels, return_inverse=True, return_counts=True)
     means = np.bincount(group, forces) / counts
     groups = np.column_stack([tried, counts, means, np.bincount(group, (forces - means[group]) ** 2)])
     centre = [0, 1, math.log(priors.steepness), 0.5, math.log(priors.floor), math.log(priors.noise)]
     factors = np.log([priors.steepness_factor, priors.floor_factor, priors.noise_factor])
-    width = [math.hypot(priors.rest, means[0] * (tried[0] == 0)), priors.top, factors[0], priors.middle, *factors[1:]]
+    seen = max(abs(means[0]) - _STRAY / counts[0], 0) * (tried[0] == 0)
+    width = [math.hypot(priors.rest, seen), priors.top, factors[0], priors.middle, *factors[1:]]
     return Posterior(groups, np.array(centre, float), np.array(width))
 
 
@@ -71,7 +76,7 @@ def rise(level: float, steepness: float, middle: float) -> float:
 
 @inner_kernel
 def condition(posterior: Posterior, theta: Floats, ends: Floats) -> float:
-    """Return θ's log density, less a constant. Fill `ends` with the mean of (rest, top), and their precision's three."""
+    """Return θ's log density, less a constant. Fill `ends` with the mean and precision of (rest, top)."""
     groups, centre, width = posterior
     misfit = 0.0
     for index in range(4):

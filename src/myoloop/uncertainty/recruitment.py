@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.schema.archives import reading_archive, write_archive
+from myoloop.schema.schema import Progress
 from myoloop.uncertainty.curve import KNOTS, Curve, NotConverged, Table, fit_curve
 from myoloop.uncertainty.pooling import pooled_priors
 from myoloop.uncertainty.posterior import PARAMETERS, Priors
@@ -102,7 +103,11 @@ class Recruitment:
 
 
 def fit_recruitment(
-    samples: Mapping[str, Samples], priors: Priors | None = None, seed: int = 0, fewest: int = FEWEST_LEVELS
+    samples: Mapping[str, Samples],
+    priors: Priors | None = None,
+    seed: int = 0,
+    fewest: int = FEWEST_LEVELS,
+    progress: Progress | None = None,
 ) -> Recruitment:
     """Fit each muscle's curve. The error names every muscle that is dead, falls or has too few levels."""
     if not 0 < len(samples) <= MAX_MUSCLES or len({own.forces.shape[1] for own in samples.values()}) > 1:
@@ -111,15 +116,20 @@ def fit_recruitment(
         raise InputError(f"the seed must not be negative, not {seed}")
     _refuse(flaws(samples, fewest))
     random = np.random.default_rng(seed)
-    return Recruitment(fit_curves(samples, pooled_priors(samples, priors or Priors(), random), random))
+    return Recruitment(fit_curves(samples, pooled_priors(samples, priors or Priors(), random), random, progress))
 
 
 def fit_curves(
-    samples: Mapping[str, Samples], priors: Mapping[str, Priors], random: np.random.Generator
+    samples: Mapping[str, Samples],
+    priors: Mapping[str, Priors],
+    random: np.random.Generator,
+    progress: Progress | None = None,
 ) -> dict[str, Curve]:
     """Of samples that have no `flaws`."""
     curves, unsettled = {}, {}
-    for name, own in samples.items():
+    for done, (name, own) in enumerate(samples.items()):
+        if progress:
+            progress(done / len(samples))
         try:
             curves[name] = fit_curve(own, priors[name], random)
         except NotConverged as error:

@@ -122,7 +122,7 @@ def relax(lines: Floats, target: Floats, hulls: Hulls, price: Floats, places: In
             reaches[edges[row]] = np.inf
         is_level = True
         while True:  # `length` − step/2 is the dual's slope along the way
-            muscle = np.argmin(reaches)
+            muscle = int(np.argmin(reaches))
             step = reaches[muscle]
             if length <= step / 2:
                 step = 2 * length

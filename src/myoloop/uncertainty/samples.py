@@ -12,7 +12,8 @@ from myoloop.jit import Floats
 
 FEWEST_LEVELS, MAX_SAMPLES, MAX_MUSCLES, MAX_AXES = 5, 2000, 1000, 100
 _LARGEST = 1e100  # whose square is still a number
-_DEAD_SHARE, _DEAD_NOISES = 1e-3, 4.0  # of the other muscles' forces, and of their noise at rest
+_WEAK, _DEAD = 0.05, 0.01  # of a strong muscle's force
+_WEAK_NOISES, _DEAD_NOISES = 8.0, 4.0  # times the noise at rest, which a weak muscle and any other must pass
 _FALLEN = 0.25  # of its peak
 
 
@@ -61,19 +62,24 @@ def flaws(samples: Mapping[str, Samples], fewest: int = FEWEST_LEVELS) -> dict[s
     if not usable:
         return found
     at_rest = np.vstack([own.forces[own.levels == 0] for own in usable.values()])
-    noise = np.median(np.linalg.norm(at_rest, axis=1)) if len(at_rest) >= FEWEST_LEVELS else 0.0
-    least = max(_DEAD_NOISES * noise, _DEAD_SHARE * np.median([own.greatest for own in usable.values()]))
+    noise = np.median(np.linalg.norm(at_rest, axis=1)) if len(at_rest) else 0.0
+    strongest = np.quantile([own.greatest for own in usable.values()], 0.75, method="higher")
     for name, own in usable.items():
         along = own.forces @ own.direction() if own.greatest else np.zeros(len(own))
         first, last = (along[own.levels == level].mean() for level in (own.levels.min(), own.levels.max()))
-        if own.greatest > least and last < max(_FALLEN * along.max(), first / 2):
+        falls, is_flat = last < max(_FALLEN * along.max(), first / 2), not np.ptp(along) + own.levels.min()
+        if own.greatest < _WEAK * strongest:  # it must then be clean, since noise alone can look like a curve
+            is_dead = falls or own.greatest < max(_WEAK_NOISES * noise, _DEAD * strongest)
+        else:
+            is_dead = len(at_rest) >= FEWEST_LEVELS and own.greatest < _DEAD_NOISES * noise
+        if is_dead or is_flat or not own.greatest:
+            found[name] = dead(own)
+        elif falls:
             found[name] = (
                 f"its curve falls, from {along.max():.3g} at level {own.levels[along.argmax()]:.3g} to {last:.3g} at "
                 "the highest. Check the order of the levels, and leave out those at which it tires or slips"
             )
-        elif own.greatest <= least or not np.ptp(along) + own.levels.min():
-            found[name] = dead(own)
-    return found
+    return {name: found[name] for name in samples if name in found}
 
 
 def dead(samples: Samples) -> str:
