@@ -10,6 +10,7 @@ from myoloop.cli._options import add_settings, given_settings
 from myoloop.errors import InputError, unknown
 from myoloop.learning.babbling import checked_settings
 from myoloop.learning.recruitment.sampling import STRAIGHT, Sweep
+from myoloop.schema.schema import Progress
 from myoloop.uncertainty import Priors, Recruitment
 from myoloop.uncertainty.samples import FEWEST_LEVELS
 from myoloop.uncertainty.sheets import read_samples
@@ -47,10 +48,10 @@ def given_priors(args: argparse.Namespace) -> Priors:
     return checked_settings(Priors, stated.model_dump() | given_settings(args, Priors), args.seed)
 
 
-def fitted(args: argparse.Namespace, priors: Priors, fewest: int) -> Recruitment:
+def fitted(args: argparse.Namespace, priors: Priors, fewest: int, progress: Progress | None = None) -> Recruitment:
     sweep = (_read_bag if _is_bag(args.samples) else _read_sheet)(args, fewest)
     try:
-        return sweep.fit(priors, args.seed)
+        return sweep.fit(priors, args.seed, progress)
     except InputError as error:
         advice = "Sample those muscles again, or leave them out with --skip."
         raise type(error)(f"{args.samples}: not every muscle can be fitted:\n{error}\n{advice}") from None

@@ -13,15 +13,16 @@ from myoloop.learning.recruitment.guide import GuideSettings
 from myoloop.learning.recruitment.rows import Row
 from myoloop.learning.recruitment.site import Chain, Site
 from myoloop.schema.archives import Arrays
+from myoloop.schema.schema import Progress
 from myoloop.settings import setting
 from myoloop.uncertainty import Priors, Recruitment, Samples, fit_recruitment
-from myoloop.uncertainty.choosing import FIRST_LEVELS
 from myoloop.uncertainty.labels import Labels
 from myoloop.uncertainty.samples import FEWEST_LEVELS
 
 STRAIGHT = Priors(steepness=1.0)  # a robot's level is in proportion to force, unlike an electrode's
 UNALTERED = 0.001  # the mean difference between a level and what is passed
 SAME = 1e-9  # a winch's level comes back by way of its tension
+_FEWEST_IF_ACTIVE = 2  # levels: the highest, and 0
 _GAP, _ROUNDING = 0.2, 1e-6  # s
 
 
@@ -40,8 +41,8 @@ class Sweep(NamedTuple):
     context: Arrays
     fewest: int
 
-    def fit(self, priors: Priors = STRAIGHT, seed: int = 0) -> Recruitment:
-        return replace(fit_recruitment(self.samples, priors, seed, self.fewest), context=self.context)
+    def fit(self, priors: Priors = STRAIGHT, seed: int = 0, progress: Progress | None = None) -> Recruitment:
+        return replace(fit_recruitment(self.samples, priors, seed, self.fewest, progress), context=self.context)
 
 
 class Sampler:
@@ -114,7 +115,7 @@ class Sampler:
         names = [name for name in self._chain.names if name in self._samples]
         samples = {name: Samples(*zip(*self._samples[name], strict=True)) for name in names}
         context = site.context | Labels(("Fx", "Fy", "Fz"), "N").context()
-        return Sweep(samples, context, len(FIRST_LEVELS) if is_active else FEWEST_LEVELS)
+        return Sweep(samples, context, _FEWEST_IF_ACTIVE if is_active else FEWEST_LEVELS)
 
     def notes(self) -> list[str]:
         return [f"{name} at level {level:.3g} is left out: {flaw}" for (name, level), flaw in self.left_out.items()]

@@ -17,7 +17,6 @@ from myoloop.uncertainty import sample_actively
 SOURCE = "sweep"
 _PATIENCE = 2.0  # s more, in which a handover may fade or a limit let go
 _LONGEST_SILENCE = 1.0  # s, of the sensor
-_AT_REST = STRAIGHT.model_copy(update={"rest": 0.005})  # while samples are chosen, which does without those at level 0
 
 
 class _Cancelled(Exception):
@@ -65,7 +64,7 @@ class Sweeper:
         try:
             if self.is_active:
                 highest = dict.fromkeys(self.muscles, settings.highest)
-                sample_actively(self._measure, highest, self.pulls, priors=_AT_REST, seed=self._seed)
+                sample_actively(self._measure, highest, self.pulls, priors=STRAIGHT, seed=self._seed)
             else:
                 for level, name in product(np.linspace(0, settings.highest, settings.levels)[1:], self.muscles):
                     self._pull(name, level)
