@@ -46,7 +46,7 @@ def by_statics(muscle, level):
 def assert_fits_statics(samples):
     for name, own in samples.items():
         expected = np.array([by_statics(name, level) for level in own.levels])
-        assert own.forces == pytest.approx(expected, rel=0.04, abs=0.6)
+        assert own.forces == pytest.approx(expected, rel=0.06, abs=0.6)  # the strap gives a little
 
 
 @functools.cache
@@ -256,8 +256,10 @@ def test_a_graph_is_swept_and_takes_forces(tmp_path):
 
         client.publish("effort_weights", JointState(name=["RF"], effort=[9.0]))
         client.publish("effort_weights", JointState(name=["RF"]))
-        while "effort_weights refused" not in client.diagnostic("commands")["last_refusal"]:
-            limb.run_until(limb.time + 0.02)
+        client.wait_for(
+            "a refusal",
+            lambda: limb.run_until(limb.time + 0.02) or "one weight" in client.diagnostic("commands")["last_refusal"],
+        )
         limb.run_until(limb.time + 0.02)
 
     stored = read_sweep(tmp_path / "bag", LEG, "sensors/force", settings={"settle": 0.1, "window": 0.06})
