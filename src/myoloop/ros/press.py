@@ -10,6 +10,7 @@ from sensor_msgs.msg import JointState
 
 from myoloop.body.robot import Robot
 from myoloop.errors import Refused
+from myoloop.interrupts import noted_interrupts
 from myoloop.learning.recruitment.guide import PERIOD
 from myoloop.learning.recruitment.press import Press
 from myoloop.ros import qos
@@ -45,10 +46,18 @@ class PressNode(Companion):
     def time(self) -> float:
         return self._limb.time
 
+    def serve(self) -> None:
+        """An interrupt that is raised can be lost in a finaliser, and the force would then go on."""
+        with noted_interrupts() as self._interrupts:
+            super().serve()
+
     def work(self) -> None:
         limb, press, was_pressing = self._limb, self._press, self._press.is_pressing
         limb.client.spin_until(time.monotonic() + _GLANCE)
         limb.catch_up()
+        if self._interrupts:
+            press.end(limb)
+            raise KeyboardInterrupt
         if press.is_pressing and limb.starts != self._starts:
             press.end(limb, "the robot was reset")
         self._starts = limb.starts
@@ -89,5 +98,6 @@ class PressNode(Companion):
             self.get_logger().warning(self._last_refusal, throttle_duration_sec=1.0)
             return
         self._counts["accepted"] += 1
+        self._refused_at = -math.inf
         self._covariances.publish(self._covariance.filled(now, command.covariance.ravel()))
         self._means.publish(self._mean.filled(now, command.mean, np.zeros(3)))
