@@ -26,6 +26,13 @@ def test_a_pages_python_runs(page):
     assert names["robot"].name == "arm"
 
 
+def test_the_page_on_uncertainty_spares_its_steep_muscle():
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/uncertainty.md").read_text(), re.DOTALL)
+    names = {}
+    exec(code, names)
+    assert names["command"].levels[1] < 0.3
+
+
 def test_the_lift_example_is_refused_once_stopped(capsys):
     runpy.run_path(str(ROOT / "examples/lift.py"))
     assert "Refused: the robot is stopped" in capsys.readouterr().out

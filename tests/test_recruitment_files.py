@@ -250,7 +250,7 @@ def test_a_force_out_of_reach_is_said_to_be(limb, capsys):
 
 def test_the_next_sample_is_on_the_rise_that_was_missed(limb, tmp_path, capsys):
     known = "".join(f"known,{level},{expit(10 * level - 5):.4f}\n" for level in np.linspace(0, 1, 21))
-    (tmp_path / "a.csv").write_text("muscle,level,force\n" + known + "new,0,0\nnew,2,-1\n")
+    (tmp_path / "a.csv").write_text("muscle,level,force\n" + known + "new,0,0\n" + "new,2,-1\n" * 9)
     status, out, _ = run(capsys, "next", tmp_path / "a.csv", "--json")
     assert status == 0 and json.loads(out)["muscle"] == "new" and 0.5 < json.loads(out)["level"] < 1.9
     assert re.fullmatch(r"Sample flexor at level [\d.]+ mA.\n", run(capsys, "next", limb, "--force", 2, 0)[1])

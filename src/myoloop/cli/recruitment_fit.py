@@ -38,8 +38,7 @@ def run(args: argparse.Namespace) -> int:
     require_new(args.output, ".npz", args.overwrite)
     report = None if args.no_report else checked_report(args.report or args.output.with_suffix(".html"))
     with progress_bar() as show:
-        show("Fitting", 0.0)
-        recruitment = fitted(args, priors, args.fewest)
+        recruitment = fitted(args, priors, args.fewest, lambda share: show("Fitting", share))
         recruitment.save(args.output)
         if report:
             from myoloop.cli._recruitment_report import save_report

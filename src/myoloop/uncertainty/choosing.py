@@ -14,9 +14,9 @@ from myoloop.uncertainty.posterior import Priors
 from myoloop.uncertainty.recruitment import Recruitment, fit_curves, fit_recruitment
 from myoloop.uncertainty.samples import Samples
 
-_CHOICES, _TARGETS = 33, 60
+_CHOICES, _TARGETS = 33, 200
 _DOUBT = 0.6  # of the model's uncertainty that is expected to stay: a level that is shunned now may be worth learning
-_GIVE = 4.0  # how much more cheaply another muscle makes up for a change of force, than an error does
+_GIVE = 7.0  # how much more cheaply another muscle makes up for a change of force, than an error does
 
 Measure = Callable[[str, float], ArrayLike]  # the steady force that one muscle adds at a level
 
