@@ -24,7 +24,7 @@ from myoloop.learning.recruitment.site import require_outline
 from myoloop.ros import qos
 from myoloop.ros.client import Client, trajectory_message
 from myoloop.ros.listener import in_order_of_arrival
-from myoloop.ros.messages import set_seconds
+from myoloop.ros.messages import set_seconds, to_seconds
 from myoloop.ros.watched_graph import DISCOVERY_TIME, WatchedGraph
 
 LEVELS = "muscle_commands/activation"
@@ -118,7 +118,7 @@ class HeldGraph(WatchedGraph):
 
     def _note_joints(self, message: JointState) -> None:
         self._reader.add_joints(message)
-        self._estimated_at = self.time
+        self._estimated_at = to_seconds(message.header.stamp)
 
     def _note_levels(self, message: JointState) -> None:
         self._rows += self._reader.add_levels(message)
