@@ -10,9 +10,10 @@ from PIL import Image
 
 from myoloop.body.geometry import Geometry
 from myoloop.body.paths import muscle_segments
+from myoloop.body.raster import fill_triangles
 from myoloop.body.robot import Robot
 from myoloop.body.shapes import Surface, colour, normals, triangles, visible_geoms
-from myoloop.jit import Floats, kernel
+from myoloop.jit import Floats
 
 _OVERSAMPLING = 2
 _ELEVATION, _FROM_THE_FRONT, _FROM_THE_SIDE = np.radians([12, 25, 62])
@@ -71,11 +72,11 @@ class Renderer:
             front = facing[:, 2] > 0
             brightness = _AMBIENT + (1 - _AMBIENT) * np.maximum(facing[front] @ _LIGHT, 0)
             corners = self._project(surface[front].reshape(-1, 3) @ rotations[geom].T + positions[geom])
-            _fill_triangles(corners.reshape(-1, 3, 3), np.outer(brightness, self._colours[geom]), pixels, nearest)
+            fill_triangles(corners.reshape(-1, 3, 3), np.outer(brightness, self._colours[geom]), pixels, nearest)
         for surface, tint in objects:  # lit on both sides, as a cloth is
             facing = normals(surface) @ self._axes
             brightness = _AMBIENT + (1 - _AMBIENT) * np.maximum(np.sign(facing[:, 2]) * (facing @ _LIGHT), 0)
-            _fill_triangles(self._project(surface), np.outer(brightness, tint), pixels, nearest)
+            fill_triangles(self._project(surface), np.outer(brightness, tint), pixels, nearest)
         for bundle in wires:
             self._draw_wires(bundle, pixels, nearest)
         return Image.fromarray(pixels).reduce(_OVERSAMPLING)
@@ -94,7 +95,7 @@ class Renderer:
         for left, right, brightness in _STRANDS:
             quads = np.stack([point + side * across for point in (start, end) for side in (left, right)], axis=1)
             for half in (quads[:, :3], quads[:, 1:]):
-                _fill_triangles(half.copy(), brightness * wires.colours, pixels, nearest)
+                fill_triangles(half.copy(), brightness * wires.colours, pixels, nearest)
 
     def _moving_points(self, geometry: Geometry, posture: Floats) -> Floats:
         """The muscles' points, and the corners of a box round each geom that moves."""
@@ -112,21 +113,3 @@ def _camera_axes(azimuth: float, elevation: float) -> Floats:
     towards = np.array([level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation)])
     right = np.array([-math.sin(azimuth), math.cos(azimuth), 0.0])
     return np.column_stack([right, np.cross(towards, right), towards])
-
-
-@kernel
-def _fill_triangles(corners: Floats, colours: Floats, pixels: NDArray[np.uint8], nearest: Floats) -> None:
-    """Paint (T, 3, 3) triangles wherever they are nearer than what is there."""
-    height, width = nearest.shape
-    for index in range(len(corners)):
-        (x0, y0, z0), (x1, y1, z1), (x2, y2, z2) = corners[index, 0], corners[index, 1], corners[index, 2]
-        area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
-        for row in range(max(math.ceil(min(y0, y1, y2)), 0), min(int(max(y0, y1, y2)) + 1, height)):
-            for column in range(max(math.ceil(min(x0, x1, x2)), 0), min(int(max(x0, x1, x2)) + 1, width)):
-                u = ((column - x0) * (y2 - y0) - (x2 - x0) * (row - y0)) / area
-                v = ((x1 - x0) * (row - y0) - (column - x0) * (y1 - y0)) / area
-                nearness = z0 + u * (z1 - z0) + v * (z2 - z0)
-                if u >= 0 and v >= 0 and u + v <= 1 and nearness > nearest[row, column]:
-                    nearest[row, column] = nearness
-                    for channel in range(3):
-                        pixels[row, column, channel] = 255 * colours[index, channel]
