@@ -20,6 +20,7 @@ FACES = np.array(  # (F, 3) the diagonals alternate, or the cloth would fold mor
     + _CELLS[:, None, None]
 ).reshape(-1, 3)
 
+_MASSES = MASS * np.bincount(FACES.ravel())[:, None] / FACES.size  # a third of each face's
 _THICKNESS, _FRICTION = 0.004, 0.4
 _RIGIDITY, _RELAXATION, _BENDING_ONLY = 5e-5, 0.02, 1  # N·m and s: a strip sags at about 3 cm
 _CLIP_MASS = 0.006  # kg, its share of the hanger: heavier, and a snag would pull harder than the hand can follow
@@ -61,9 +62,9 @@ class Sheet:
         if self._gathering > 0:
             self._gathering -= STEP
             wanted = _GATHER_RATE**2 * (self._heap - self.points) - 2 * _GATHER_RATE * self.velocities
-            self._forces += MASS / len(self.points) * wanted
+            self._forces += _MASSES * wanted
         mujoco.mj_step(self._model, self._data)
-        return self._reactions[:COLUMNS] + self._forces[:COLUMNS]
+        return self._reactions[:COLUMNS] + self._forces[:COLUMNS] + _MASSES[:COLUMNS] * self._model.opt.gravity
 
 
 def _model() -> mujoco.MjModel:
@@ -78,7 +79,7 @@ def _model() -> mujoco.MjModel:
     flat = np.mgrid[0 : SIDE : ROWS * 1j, 0 : SIDE : COLUMNS * 1j, 0:1].reshape(3, -1).T
     names = [f"vertex{index}" for index in range(len(flat))]
     for index, (name, place) in enumerate(zip(names, flat, strict=True)):
-        mass = _CLIP_MASS if index < COLUMNS else MASS / (len(flat) - COLUMNS)
+        mass = _CLIP_MASS if index < COLUMNS else _MASSES[index, 0]
         vertex = spec.worldbody.add_body(name=name, pos=place, mass=mass, inertia=[1e-6] * 3, ipos=[0, 0, 0])
         vertex.gravcomp = float(index < COLUMNS)
         for axis, along in zip(np.eye(3), place, strict=True):
