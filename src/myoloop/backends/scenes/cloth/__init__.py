@@ -65,13 +65,11 @@ class Cloth(Scene):
         return self._frame
 
     def act(self, words: str) -> None:
-        """Lift the cloth out level, and bunch it into a heap. It has come to rest a second later."""
+        """Lift the cloth by its hem, and bunch it into a heap. It has come to rest a second later."""
         order, _, seed = words.strip().partition(" ")
         if order != "crumple" or not (seed.isdecimal() and len(seed) < 20):
             raise Refused(f"the cloth takes the order `crumple SEED`, with a whole number from 0, not {words!r:.100}")
-        if (clips := self._clips())[:, 2].min() < sheet.TABLE_HEIGHT:
-            raise Refused("to have the cloth crumpled, hold the hanger higher than the table")
-        self._sheet.hold_out(clips, np.array([1.0, 0, 0]))
+        self._sheet.hold_out(self._clips(), np.array([0, 0, 1.0]))
         self._sheet.gather(np.random.default_rng(int(seed)))
 
     def state(self) -> Floats:

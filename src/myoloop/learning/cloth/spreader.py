@@ -1,0 +1,90 @@
+"""Learning to spread the cloth, and spreading it, with nothing but the robot's sensors to go by."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from myoloop.body.robot import Robot
+from myoloop.errors import InputError
+from myoloop.jit import Floats
+from myoloop.learning.cloth.planning import Aim, best_swing, imagine, seen_spread, spread_at_the_end
+from myoloop.learning.cloth.swings import READY, SHAPE, Swings
+from myoloop.learning.dynamic.port import Port
+from myoloop.schema.dynamic.schema import DynamicSchema
+from myoloop.schema.dynamic.trace import Trace
+from myoloop.schema.dynamic.training import train_dynamic
+
+MOST_SWINGS, ENOUGH = 5, 0.92  # the second is a share of the cloth, seen over the table
+_BABBLED = 60  # swings
+_ROUNDS = ((25, 0.15), (25, 0.12), (20, 0.08))  # of planned swings: how many, and the σ of the noise on them
+_SWINGS_PER_HEAP = 4
+_PAST_THE_TABLE = [(0.0, 0.3, 1.0, 1.0), (-0.3, 1.9, 1.0, 1.0), (0.6, 1.6, 1.0, 1.0), READY]  # from home, 1 s apart
+
+
+class Spreader:
+    """Making one lifts the hanger from home to the table. The port has `cloth_channels`; `order` is the scene's `act`.
+
+    Attributes:
+        traces: one for each swing that was practised.
+        schema: trained on them all, or None.
+    """
+
+    def __init__(self, robot: Robot, port: Port, order: Callable[[str], None], seed: int = 0) -> None:
+        self._robot, self._port, self._order = robot, port, order
+        self.swings, self._random = Swings(robot), np.random.default_rng(seed)
+        self.traces: list[Trace] = []
+        self.schema: DynamicSchema | None = None
+        self.run(self.swings.through([0, 1, 2, 3], _PAST_THE_TABLE, 30))
+
+    def crumple(self) -> None:
+        """Have the cloth bunched into a new heap, and wait until it lies still."""
+        ready = self.swings.holding(np.array([READY] * 15))
+        self.run(ready[:3])
+        self._order(f"crumple {self._random.integers(2**62)}")
+        self.run(ready[3:])
+
+    def learn(self) -> Iterator[float]:
+        """Babble, and then practise what the schema plans. After each round, yield the mean spread seen in it."""
+        yield self.practise(_BABBLED, partial(self._random.random, SHAPE))
+        for count, sigma in _ROUNDS:
+            yield self.practise(count, self.plan, sigma)
+
+    def practise(self, count: int, choose: Callable[[], Floats], sigma: float = 0.0) -> float:
+        """Make the chosen swings, with noise, and train a new schema. Return the mean spread seen."""
+        for index in range(count):
+            if index % _SWINGS_PER_HEAP == 0:
+                self.crumple()
+            self.traces.append(self.run(self.swings.commands(self._random.normal(choose(), sigma).clip(0, 1))))
+        self.schema = train_dynamic(self._robot, self.traces, int(self._random.integers(2**31)))
+        return float(np.mean([spread_at_the_end(trace.readings) for trace in self.traces[-count:]]))
+
+    def plan(self, aim: Aim = spread_at_the_end, is_stiffness_free: bool = True) -> Floats:
+        """The swing that the schema expects most of, from here. If not free, one stiffness is chosen for all of it."""
+        if (schema := self.schema) is None:
+            raise InputError("there is no schema to plan on: `learn` first")
+
+        def allowed(swings: Floats) -> Floats:
+            if not is_stiffness_free:
+                swings[..., 2:] = swings[..., :1, 2:3]
+            return swings
+
+        def merits(swings: Floats) -> Floats:
+            return aim(imagine(schema, self._port.command, self._port.reading, self.swings.commands(allowed(swings))))
+
+        return allowed(best_swing(merits, self._random))
+
+    def spread(self, choose: Callable[[], Floats] | None = None) -> int:
+        """Make planned swings, or those chosen, until the image shows the cloth spread. Return how many it took."""
+        count = 0
+        while count < MOST_SWINGS and seen_spread(self._port.reading) < ENOUGH:
+            self.run(self.swings.commands((choose or self.plan)()))
+            count += 1
+        return count
+
+    def run(self, commands: Floats) -> Trace:
+        """Send (T, U) commands, one in each period."""
+        self._port.take()
+        for command in commands:
+            self._port.step(command)
+        return self._port.take()

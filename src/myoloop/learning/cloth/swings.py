@@ -1,0 +1,64 @@
+"""The swings that `arm` can make: a few numbers each, which the robot's model turns into muscle commands."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import RegularGridInterpolator, make_interp_spline
+
+from myoloop.backends.plant import holding
+from myoloop.body.robot import Robot
+from myoloop.jit import Floats
+
+PERIOD, PERIODS = 0.1, 31  # s, and of a swing with its wait for the cloth to settle
+JOINTS = ("shoulder_pitch", "elbow")  # the others stay at zero
+STIFFNESS = (2000.0, 20_000.0)  # N/m
+READY = (0.25, 1.0, 1.0, 1.0)  # the hanger is some 5 cm over the table's near edge
+
+# At each time in s, the least and the most of each joint. They keep the hanger off the table until it is laid down.
+_WAYPOINTS = {
+    0.5: [(0.2, 1.2), (1.2, 2.1)],
+    0.9: [(0.4, 1.6), (1.0, 2.1)],
+    1.2: [(0.3, 1.6), (0.8, 2.1)],
+    1.5: [(0.6, 1.6), (0.4, 2.1)],
+    1.8: [(0.6, 1.6), (0.4, 1.5)],
+    2.1: [(0.6, 1.1), (0.4, 1.0)],
+    2.5: [(0.28, 0.42), (0.68, 0.85)],
+}
+_LEAST, _MOST = np.array([[*angles, (0, 1), (0, 1)] for angles in _WAYPOINTS.values()]).transpose(2, 0, 1)
+SHAPE = _LEAST.shape
+
+
+class Swings:
+    """A pose is the two `JOINTS`' angles, then the firmness of the muscles that lift and of the others.
+
+    Firmness runs from 0 to 1 over the logarithm of `STIFFNESS`. A swing is an array of `SHAPE` from 0 to 1, which
+    places a pose within its bounds at each waypoint. It starts from the angles of `READY`.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot, joints = robot, [robot.joint_names.index(name) for name in JOINTS]
+        axes = np.linspace(*robot.joint_limits[joints].T, 9).T
+        postures = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1) @ np.eye(len(robot.joints))[joints]
+        held = np.array([[holding(robot, posture, None) for posture in row] for row in postures])
+        table = np.stack([held["length"], held["tension"]], axis=-1)
+        self._held = RegularGridInterpolator(axes, table, bounds_error=False, fill_value=None)
+        self._lifts = robot.muscle_jacobian(postures[4, 4])[:, joints].sum(axis=1) < 0
+
+    def commands(self, swings: Floats) -> Floats:
+        """(PERIODS, ..., U) for (..., *SHAPE) swings."""
+        poses = np.moveaxis(_LEAST + (_MOST - _LEAST) * swings, -2, 0)
+        poses = np.concatenate([poses[:1], poses])
+        poses[0, ..., :2] = READY[:2]
+        return self.through([0, *_WAYPOINTS], poses, PERIODS)
+
+    def through(self, times: list[float], poses: ArrayLike, periods: int) -> Floats:
+        """(periods, ..., U) commands that pass evenly through poses at times from 0, and stay at the last."""
+        ends = np.minimum(PERIOD * np.arange(1, periods + 1), times[-1])
+        return self.holding(make_interp_spline(times, poses, k=1)(ends))
+
+    def holding(self, poses: Floats) -> Floats:
+        """(..., U) the lengths and stiffnesses that bear the model's weight in (..., 4) poses."""
+        lengths, tensions = np.moveaxis(self._held(poses[..., :2]), -1, 0)
+        soft, firm = STIFFNESS
+        stiffness = soft * (firm / soft) ** np.where(self._lifts, poses[..., 2:3], poses[..., 3:4])
+        lengths = lengths - (tensions - self._robot.min_tension) / stiffness
+        return np.concatenate([np.clip(lengths, *self._robot.length_limits.T), stiffness], axis=-1)
