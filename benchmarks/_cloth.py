@@ -1,92 +1,93 @@
-"""The cloth task, on one worn body. Run by itself, it tunes the fixed swing again."""
+"""A worn `arm` learns to spread a cloth. It is compared with a fixed swing, and with swings of one stiffness."""
 
 from functools import partial
-from itertools import cycle
+from itertools import count, cycle
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
 import myoloop
-from myoloop.learning.cloth.planning import best_swing, cloth_channels, peak_speed, seen_spread
-from myoloop.learning.cloth.spreader import Spreader
-from myoloop.learning.cloth.swings import PERIOD, PERIODS
+from myoloop.backends.scenes.cloth import Cloth
+from myoloop.learning.cloth.planning import best_swing, cloth_channels, peak_speed, spread_at_the_end
+from myoloop.learning.cloth.spreader import SWINGS_PER_HEAP, Spreader
+from myoloop.learning.cloth.swings import JOINTS, PERIOD, PERIODS
 from myoloop.learning.dynamic.port import LoopPort
 
-STARTS, DASHES, DASHES_PRACTISED = 8, 5, 24
-SLOWED = 4  # times
-# The best that `tune` found in 720 swings, scored by the truth: over five times what one body's schema learns from.
-FIXED_SWING = np.array([])
+ARM = myoloop.load_robot("arm")
+HEAPS, SLOW_HEAPS, SLOWED = 8, 2, 4  # the last is how many times slower
+POPULATION, GENERATIONS, FINALISTS, FINALS = 20, 6, 5, 2  # 130 swings in all, as the schema has
+DASHES_PRACTISED, DASH_NOISE, DASHES = 32, 0.08, 6
+
+
+class Watched(Cloth):
+    """Keeps the true peak speed of the joints that swing."""
+
+    def start(self, simulator):
+        super().start(simulator)
+        self.peak, self._speeds = 0.0, [self.data.joint(name).qvel for name in JOINTS]
+
+    def step(self, dt):
+        super().step(dt)
+        self.peak = max(self.peak, *(abs(speed[0]) for speed in self._speeds))
 
 
 class Rig:
-    """A worn arm at its table. As the loop's witness, it keeps the true peak of any joint's speed."""
+    """A worn arm at its table."""
 
-    def __init__(self, seed: int) -> None:
-        robot, self.peak = myoloop.load_robot("arm"), 0.0
-        self.loop = myoloop.Loop(myoloop.open_backend("mujoco", robot, worn=seed, scene="cloth"))
-        self.scene, self.port = self.loop.backend.scene, LoopPort(self.loop, cloth_channels(robot))
-        self.spreader = Spreader(robot, self.port, self.scene.act, seed)
+    def __init__(self, seed):
+        self.seed, self.scene = seed, Watched()
+        self.loop = myoloop.Loop(myoloop.open_backend("mujoco", ARM, worn=seed, scene=self.scene))
+        self.port = LoopPort(self.loop, cloth_channels(ARM))
+        self.spreader = Spreader(ARM, self.port, self.scene.act, seed)
+        self.spreader.approach()
 
-    def witness(self, readings, drive) -> None:
-        self.peak = max(self.peak, np.abs(self.loop.backend.data.qvel).max())
-
-    def after_tick(self) -> None:
-        pass
-
-    def covered(self) -> float:
+    def covered(self):
         return 100 * self.scene.spread(self.scene.state())
 
-    def attempt(self, action) -> dict[str, float]:
-        """From a new heap. The cloth has another 2 s to come to rest, or to slide off, before it is scored."""
-        self.spreader.crumple()
-        start = {"start": self.covered(), "start_seen": 100 * seen_spread(self.port.reading)}
-        self.loop.witness, self.peak = self, 0.0
-        swings, self.loop.witness = action(), None
-        self.spreader.run(np.tile(self.port.command, (round(2 / PERIOD), 1)))
-        return start | {"spread": self.covered(), "swings": swings, "peak": self.peak}
+    def attempts(self, heaps, action):
+        """Every method meets the same new heaps. The cloth has 2 s more to rest, or slide off, before it is scored."""
+        rows = []
+        for heap in range(heaps):
+            self.spreader.crumple(1000 * self.seed + heap)
+            start, swings = self.covered(), action()
+            self.spreader.run(np.tile(self.port.command, (round(2 / PERIOD), 1)))
+            rows.append((start, swings, self.covered()))
+        return dict(zip(("start", "swings", "spread"), np.transpose(rows), strict=True))
 
-    def attempts(self, count: int, action) -> dict[str, np.ndarray]:
-        rows = [self.attempt(action) for _ in range(count)]
-        return {key: np.array([row[key] for row in rows]) for key in rows[0]}
-
-    def swing(self, choose, slowed: int = 1) -> int:
-        commands = np.vstack([self.port.command, self.spreader.swings.commands(choose())])
-        periods = np.arange(1, slowed * PERIODS + 1) / slowed
+    def slow_swing(self):
+        commands = np.vstack([self.port.command, self.spreader.swings.commands(self.port.command, self.spreader.plan())])
+        periods = np.arange(1, SLOWED * PERIODS + 1) / SLOWED
         self.spreader.run(make_interp_spline(np.arange(PERIODS + 1), commands, k=1)(periods))
         return 1
 
+    def peak(self, swing):
+        self.scene.peak = 0.0
+        self.spreader.swing(swing)
+        return self.scene.peak
 
-def trial(seed: int) -> dict:
+
+def trial(seed):
     rig = Rig(seed)
     spreader, began = rig.spreader, rig.port.time
     list(spreader.learn())
     data_time = rig.port.time - began
+    planned, slow = rig.attempts(HEAPS, spreader.spread), rig.attempts(SLOW_HEAPS, rig.slow_swing)
+    rigid = rig.attempts(HEAPS, partial(spreader.spread, partial(spreader.plan, is_stiffness_free=False)))
+    varied, constant, dash_time = peak_speeds(rig)
 
-    planned = rig.attempts(STARTS, spreader.spread)
-    fixed = rig.attempts(STARTS, partial(spreader.spread, lambda: FIXED_SWING))
-    rigid = rig.attempts(STARTS, partial(spreader.spread, partial(spreader.plan, is_stiffness_free=False)))
-    slow = rig.attempts(2, partial(rig.swing, spreader.plan, SLOWED))
-
-    # Swings that are planned for speed alone. Both kinds are practised in turn, and then planned on the one schema.
-    dashes, began = [partial(spreader.plan, peak_speed, is_free) for is_free in (True, False)], rig.port.time
-    turns = cycle(dashes)
-    spreader.practise(DASHES_PRACTISED, lambda: next(turns)(), 0.05)
-    data_time += rig.port.time - began
-    free, held = (rig.attempts(DASHES, partial(rig.swing, dash))["peak"].mean() for dash in dashes)
-
+    twin = Rig(seed)
+    fixed = twin.attempts(HEAPS, partial(twin.spreader.spread, best_fixed_swing(twin).copy))
     return {
         "cloth_spread_pct": planned["spread"].mean(),
         "cloth_swings": planned["swings"].mean(),
         "cloth_start_pct": planned["start"].mean(),
-        "cloth_start_seen_pct": planned["start_seen"].mean(),
         "cloth_fixed_swing_pct": fixed["spread"].mean(),
         "cloth_fixed_swings": fixed["swings"].mean(),
         "cloth_slow_swing_pct": slow["spread"].mean(),
         "cloth_one_stiffness_pct": rigid["spread"].mean(),
-        "cloth_spreading_speed_gain_pct": 100 * (planned["peak"].mean() / rigid["peak"].mean() - 1),
-        "cloth_peak_speed_rad_s": free,
-        "cloth_stiffness_speed_gain_pct": 100 * (free / held - 1),
-        "cloth_data_s": data_time,
+        "cloth_peak_speed_rad_s": varied,
+        "cloth_stiffness_speed_gain_pct": 100 * (varied / constant - 1),
+        "cloth_data_s": data_time + dash_time,
         "record": {
             "crumpled": planned["start"],
             "slowed": slow["spread"],
@@ -96,24 +97,37 @@ def trial(seed: int) -> dict:
     }
 
 
-def plot(axes, record: dict) -> None:
-    names = ["crumpled", "slowed", "fixed", "planned"]
-    for place, name in enumerate(names):
-        axes.plot(place + np.linspace(-0.2, 0.2, len(record[name])), record[name], "o", markersize=4)
+def best_fixed_swing(rig):
+    """The planner's search, made on the robot itself and judged by its camera. The best few are then tried again."""
+    tried, turns = [], count()
+
+    def seen(swing):
+        if next(turns) % SWINGS_PER_HEAP == 0:
+            rig.spreader.crumple()
+        tried.append((spread_at_the_end(rig.spreader.swing(swing).readings), swing))
+        return tried[-1][0]
+
+    random = np.random.default_rng(rig.seed)
+    middle = best_swing(lambda swings: np.array([*map(seen, swings)]), random, POPULATION, GENERATIONS)
+    best = [swing for _, swing in sorted(tried, key=lambda row: -row[0])[: FINALISTS - 1]]
+    return max([middle, *best], key=lambda swing: sum(seen(swing) for _ in range(FINALS)))
+
+
+def peak_speeds(rig):
+    """In rad/s, of swings planned for speed alone: with stiffness varied, and at the best one. Then the s of practice.
+
+    The two kinds take turns, so that they share the schema, the practice and the motors' heat.
+    """
+    dashes, began = [partial(rig.spreader.plan, peak_speed, is_free) for is_free in (True, False)], rig.port.time
+    turns = cycle(dashes)
+    rig.spreader.practise(DASHES_PRACTISED, lambda: next(turns)(), DASH_NOISE)
+    seconds = rig.port.time - began
+    return *np.mean([[rig.peak(dash()) for dash in dashes] for _ in range(DASHES)], axis=0), seconds
+
+
+def plot(axes, record):
+    for place, shares in enumerate(record.values()):
+        axes.plot(place + np.linspace(-0.2, 0.2, len(shares)), shares, "o", markersize=4)
     axes.axhline(80, color="grey", linestyle=":")
-    axes.set(xticks=range(len(names)), xticklabels=names, ylim=(0, 105), ylabel="cloth on the table (%)", title="Cloth")
-
-
-def tune() -> np.ndarray:
-    """One swing for all bodies, which is tried from a new heap on each of six in turn."""
-    rigs = cycle([Rig(seed) for seed in range(10, 16)])
-
-    def merits(swings: np.ndarray) -> np.ndarray:
-        pairs = zip(swings, rigs, strict=False)
-        return np.array([rig.attempt(partial(rig.swing, swing.copy))["spread"] for swing, rig in pairs])
-
-    return best_swing(merits, np.random.default_rng(0), population=60, generations=12)
-
-
-if __name__ == "__main__":
-    print(tune().round(2).tolist())
+    axes.set_xticks(range(len(record)), record)
+    axes.set(ylim=(0, 105), ylabel="cloth on the table (%)", title="Spreading a cloth")

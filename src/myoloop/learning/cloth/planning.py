@@ -7,6 +7,7 @@ import numpy as np
 from myoloop.backends.scenes.cloth.sheet import SIDE
 from myoloop.backends.scenes.cloth.views import PIXEL_SIZE, PIXELS, TABLE_ROWS
 from myoloop.body.robot import Robot
+from myoloop.errors import InputError
 from myoloop.jit import Floats
 from myoloop.learning.cloth.swings import JOINTS, PERIOD, PERIODS, SHAPE, STIFFNESS
 from myoloop.schema.dynamic.channels import Channels, Network
@@ -18,6 +19,8 @@ _ELITE = 0.2  # the share of a generation that breeds
 
 def cloth_channels(robot: Robot) -> Channels:
     """A reading is the image, then the estimate of the `JOINTS`' angles, and then of their speeds."""
+    if not set(JOINTS) <= set(robot.joint_names):
+        raise InputError(f"the cloth's swings are for `arm`, and {robot.name} lacks the joints {' and '.join(JOINTS)}")
     joints = ", ".join(JOINTS)
     return Channels(
         sensors={

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from myoloop.backends.plant import holding
 from myoloop.body.robot import Robot
-from myoloop.errors import InputError
+from myoloop.errors import InputError, Refused
 from myoloop.jit import Floats
-from myoloop.learning.cloth.planning import Aim, best_swing, imagine, seen_spread, spread_at_the_end
-from myoloop.learning.cloth.swings import READY, SHAPE, Swings
+from myoloop.learning.cloth.planning import Aim, best_swing, cloth_channels, imagine, seen_spread, spread_at_the_end
+from myoloop.learning.cloth.swings import SHAPE, Swings
 from myoloop.learning.dynamic.port import Port
 from myoloop.schema.dynamic.schema import DynamicSchema
 from myoloop.schema.dynamic.trace import Trace
@@ -18,12 +19,14 @@ from myoloop.schema.dynamic.training import train_dynamic
 MOST_SWINGS, ENOUGH = 5, 0.92  # the second is a share of the cloth, seen over the table
 _BABBLED = 60  # swings
 _ROUNDS = ((25, 0.15), (25, 0.12), (20, 0.08))  # of planned swings: how many, and the σ of the noise on them
-_SWINGS_PER_HEAP = 4
-_PAST_THE_TABLE = [(0.0, 0.3, 1.0, 1.0), (-0.3, 1.9, 1.0, 1.0), (0.6, 1.6, 1.0, 1.0), READY]  # from home, 1 s apart
+SWINGS_PER_HEAP = 4
+_READY = (0.25, 1.0, 1.0, 1.0)  # the hanger is some 5 cm over the table's near edge
+_PAST_THE_TABLE = [(-0.3, 1.9, 1.0, 1.0), (0.6, 1.6, 1.0, 1.0), _READY]  # from home
+_NEAR_HOME = 0.01  # m, of each length command
 
 
 class Spreader:
-    """Making one lifts the hanger from home to the table. The port has `cloth_channels`; `order` is the scene's `act`.
+    """Call `approach` first. The port has `cloth_channels`, and `order` tells the scene what to do.
 
     Attributes:
         traces: one for each swing that was practised.
@@ -31,17 +34,27 @@ class Spreader:
     """
 
     def __init__(self, robot: Robot, port: Port, order: Callable[[str], None], seed: int = 0) -> None:
+        if port.channels != cloth_channels(robot):
+            raise InputError("the port must have the channels that `cloth_channels` gives")
         self._robot, self._port, self._order = robot, port, order
         self.swings, self._random = Swings(robot), np.random.default_rng(seed)
         self.traces: list[Trace] = []
         self.schema: DynamicSchema | None = None
-        self.run(self.swings.through([0, 1, 2, 3], _PAST_THE_TABLE, 30))
+        self._is_at_the_table = False
 
-    def crumple(self) -> None:
-        """Have the cloth bunched into a new heap, and wait until it lies still."""
-        ready = self.swings.holding(np.array([READY] * 15))
+    def approach(self) -> None:
+        """Lift the hanger from home, past the table's edge and over it."""
+        robot, start = self._robot, self._port.command
+        if np.abs(start[: len(robot.muscles)] - holding(robot, robot.home, None)["length"]).max() > _NEAR_HOME:
+            raise Refused("the arm must start at home: from elsewhere it might strike the table")
+        self._is_at_the_table = True
+        self.run(self.swings.through(start, [1, 2, 3], _PAST_THE_TABLE, 30))
+
+    def crumple(self, heap: int | None = None) -> None:
+        """Have the cloth bunched into the heap of that number, or a new one, and wait until it lies still."""
+        ready = self.swings.through(self._port.command, [0.3, 1.5], [_READY] * 2, 15)
         self.run(ready[:3])
-        self._order(f"crumple {self._random.integers(2**62)}")
+        self._order(f"crumple {self._random.integers(2**62) if heap is None else heap}")
         self.run(ready[3:])
 
     def learn(self) -> Iterator[float]:
@@ -53,9 +66,9 @@ class Spreader:
     def practise(self, count: int, choose: Callable[[], Floats], sigma: float = 0.0) -> float:
         """Make the chosen swings, with noise, and train a new schema. Return the mean spread seen."""
         for index in range(count):
-            if index % _SWINGS_PER_HEAP == 0:
+            if index % SWINGS_PER_HEAP == 0:
                 self.crumple()
-            self.traces.append(self.run(self.swings.commands(self._random.normal(choose(), sigma).clip(0, 1))))
+            self.traces.append(self.swing(self._random.normal(choose(), sigma).clip(0, 1)))
         self.schema = train_dynamic(self._robot, self.traces, int(self._random.integers(2**31)))
         return float(np.mean([spread_at_the_end(trace.readings) for trace in self.traces[-count:]]))
 
@@ -70,7 +83,8 @@ class Spreader:
             return swings
 
         def merits(swings: Floats) -> Floats:
-            return aim(imagine(schema, self._port.command, self._port.reading, self.swings.commands(allowed(swings))))
+            start = self._port.command
+            return aim(imagine(schema, start, self._port.reading, self.swings.commands(start, allowed(swings))))
 
         return allowed(best_swing(merits, self._random))
 
@@ -78,12 +92,20 @@ class Spreader:
         """Make planned swings, or those chosen, until the image shows the cloth spread. Return how many it took."""
         count = 0
         while count < MOST_SWINGS and seen_spread(self._port.reading) < ENOUGH:
-            self.run(self.swings.commands((choose or self.plan)()))
+            self.swing((choose or self.plan)())
             count += 1
         return count
 
+    def swing(self, swing: Floats) -> Trace:
+        """Make one swing, of `SHAPE`, and wait for the cloth to settle."""
+        if np.shape(swing) != SHAPE or not ((swing >= 0) & (swing <= 1)).all():
+            raise InputError(f"a swing must be an array of shape {SHAPE}, with values from 0 to 1")
+        return self.run(self.swings.commands(self._port.command, swing))
+
     def run(self, commands: Floats) -> Trace:
         """Send (T, U) commands, one in each period."""
+        if not self._is_at_the_table:
+            raise Refused("the hanger is still under the table: `approach` first")
         self._port.take()
         for command in commands:
             self._port.step(command)

@@ -11,7 +11,6 @@ from myoloop.jit import Floats
 PERIOD, PERIODS = 0.1, 31  # s, and of a swing with its wait for the cloth to settle
 JOINTS = ("shoulder_pitch", "elbow")  # the others stay at zero
 STIFFNESS = (2000.0, 20_000.0)  # N/m
-READY = (0.25, 1.0, 1.0, 1.0)  # the hanger is some 5 cm over the table's near edge
 
 # At each time in s, the least and the most of each joint. They keep the hanger off the table until it is laid down.
 _WAYPOINTS = {
@@ -31,7 +30,7 @@ class Swings:
     """A pose is the two `JOINTS`' angles, then the firmness of the muscles that lift and of the others.
 
     Firmness runs from 0 to 1 over the logarithm of `STIFFNESS`. A swing is an array of `SHAPE` from 0 to 1, which
-    places a pose within its bounds at each waypoint. It starts from the angles of `READY`.
+    places a pose within its bounds at each waypoint.
     """
 
     def __init__(self, robot: Robot) -> None:
@@ -43,17 +42,17 @@ class Swings:
         self._held = RegularGridInterpolator(axes, table, bounds_error=False, fill_value=None)
         self._lifts = robot.muscle_jacobian(postures[4, 4])[:, joints].sum(axis=1) < 0
 
-    def commands(self, swings: Floats) -> Floats:
-        """(PERIODS, ..., U) for (..., *SHAPE) swings."""
-        poses = np.moveaxis(_LEAST + (_MOST - _LEAST) * swings, -2, 0)
-        poses = np.concatenate([poses[:1], poses])
-        poses[0, ..., :2] = READY[:2]
-        return self.through([0, *_WAYPOINTS], poses, PERIODS)
+    def commands(self, start: Floats, swings: Floats) -> Floats:
+        """(PERIODS, ..., U) for (..., *SHAPE) swings, from the (U,) command that stands."""
+        return self.through(start, list(_WAYPOINTS), np.moveaxis(_LEAST + (_MOST - _LEAST) * swings, -2, 0), PERIODS)
 
-    def through(self, times: list[float], poses: ArrayLike, periods: int) -> Floats:
-        """(periods, ..., U) commands that pass evenly through poses at times from 0, and stay at the last."""
-        ends = np.minimum(PERIOD * np.arange(1, periods + 1), times[-1])
-        return self.holding(make_interp_spline(times, poses, k=1)(ends))
+    def through(self, start: Floats, times: list[float], poses: ArrayLike, periods: int) -> Floats:
+        """(periods, ..., U) commands that go evenly from `start` through poses at times in s, and stay at the last."""
+        ends = PERIOD * np.arange(1, periods + 1)
+        commands = self.holding(make_interp_spline(times, poses, k=1)(ends.clip(times[0], times[-1])))
+        first_leg = round(times[0] / PERIOD)
+        commands[:first_leg] = start + np.multiply.outer(ends[:first_leg] / times[0], commands[0] - start)
+        return commands
 
     def holding(self, poses: Floats) -> Floats:
         """(..., U) the lengths and stiffnesses that bear the model's weight in (..., 4) poses."""
