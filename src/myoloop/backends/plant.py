@@ -24,12 +24,12 @@ def holding(body: Robot, posture: Floats, model: Robot | None) -> Records:
     state["tension"], state["sensed_tension"] = tensions, tensions
     state["tendon"], state["offset"] = body.layout.tendons, body.layout.offsets
     state["core"] = state["housing"] = body.muscles["ambient_temperature"]
-    state["length"] = _motor_side_lengths(body, posture, tensions)
-    state["zero"] = (_motor_side_lengths(model, posture, tensions) if model else 0.0) - state["length"]
+    state["length"] = motor_side_lengths(body, posture, tensions)
+    state["zero"] = (motor_side_lengths(model, posture, tensions) if model else 0.0) - state["length"]
     return state
 
 
-def _motor_side_lengths(robot: Robot, posture: Floats, tensions: Floats) -> Floats:
+def motor_side_lengths(robot: Robot, posture: Floats, tensions: Floats) -> Floats:
     return robot.muscle_lengths(posture) - [series_stretch(*pair) for pair in zip(robot.muscles, tensions, strict=True)]
 
 

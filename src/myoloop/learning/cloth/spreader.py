@@ -20,8 +20,8 @@ MOST_SWINGS, ENOUGH = 5, 0.92  # the second is a share of the cloth, seen over t
 _BABBLED = 60  # swings
 _ROUNDS = ((25, 0.15), (25, 0.12), (20, 0.08))  # of planned swings: how many, and the σ of the noise on them
 SWINGS_PER_HEAP = 4
-_READY = (0.25, 1.0, 1.0, 1.0)  # the hanger is some 5 cm over the table's near edge
-_PAST_THE_TABLE = [(-0.3, 1.9, 1.0, 1.0), (0.6, 1.6, 1.0, 1.0), _READY]  # from home
+_READY = (0.25, 1.0, 1.0, 0.0)  # the hanger is some 5 cm over the table's near edge
+_PAST_THE_TABLE = [(-0.3, 1.9, 1.0, 0.0), (0.6, 1.6, 1.0, 0.0), _READY]  # from home
 _NEAR_HOME = 0.01  # m, of each length command
 
 

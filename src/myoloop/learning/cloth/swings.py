@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import RegularGridInterpolator, make_interp_spline
 
-from myoloop.backends.plant import holding
+from myoloop.backends.plant import motor_side_lengths
 from myoloop.body.robot import Robot
+from myoloop.control.allocation import TensionSolver
 from myoloop.jit import Floats
 
 PERIOD, PERIODS = 0.1, 31  # s, and of a swing with its wait for the cloth to settle
 JOINTS = ("shoulder_pitch", "elbow")  # the others stay at zero
-STIFFNESS = (2000.0, 20_000.0)  # N/m
+STIFFNESS, BRACING = (2000.0, 20_000.0), 40.0  # N/m and N
 
 # At each time in s, the least and the most of each joint. They keep the hanger off the table until it is laid down.
 _WAYPOINTS = {
@@ -27,20 +28,20 @@ SHAPE = _LEAST.shape
 
 
 class Swings:
-    """A pose is the two `JOINTS`' angles, then the firmness of the muscles that lift and of the others.
+    """A pose is the two `JOINTS`' angles, and then the arm's stiffness in two parts, each from 0 to 1.
 
-    Firmness runs from 0 to 1 over the logarithm of `STIFFNESS`. A swing is an array of `SHAPE` from 0 to 1, which
-    places a pose within its bounds at each waypoint.
+    The gain runs over the logarithm of `STIFFNESS`. The bracing raises every muscle's least tension by up to `BRACING`,
+    which stretches the elastic elements and so stiffens them. A swing is an array of `SHAPE` from 0 to 1, which places
+    a pose within its bounds at each waypoint.
     """
 
     def __init__(self, robot: Robot) -> None:
         self._robot, joints = robot, [robot.joint_names.index(name) for name in JOINTS]
-        axes = np.linspace(*robot.joint_limits[joints].T, 9).T
-        postures = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1) @ np.eye(len(robot.joints))[joints]
-        held = np.array([[holding(robot, posture, None) for posture in row] for row in postures])
-        table = np.stack([held["length"], held["tension"]], axis=-1)
+        axes = [*np.linspace(*robot.joint_limits[joints].T, 9).T, np.linspace(0, 1, 5)]
+        grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        to_posture = np.eye(len(robot.joints))[joints]
+        table = np.apply_along_axis(lambda at: _braced(robot, at[:2] @ to_posture, BRACING * at[2]), -1, grid)
         self._held = RegularGridInterpolator(axes, table, bounds_error=False, fill_value=None)
-        self._lifts = robot.muscle_jacobian(postures[4, 4])[:, joints].sum(axis=1) < 0
 
     def commands(self, start: Floats, swings: Floats) -> Floats:
         """(PERIODS, ..., U) for (..., *SHAPE) swings, from the (U,) command that stands."""
@@ -56,8 +57,16 @@ class Swings:
 
     def holding(self, poses: Floats) -> Floats:
         """(..., U) the lengths and stiffnesses that bear the model's weight in (..., 4) poses."""
-        lengths, tensions = np.moveaxis(self._held(poses[..., :2]), -1, 0)
+        lengths, tensions = np.moveaxis(self._held(poses[..., [0, 1, 3]]), -2, 0)
         soft, firm = STIFFNESS
-        stiffness = soft * (firm / soft) ** np.where(self._lifts, poses[..., 2:3], poses[..., 3:4])
+        stiffness = np.broadcast_to(soft * (firm / soft) ** poses[..., 2:3], lengths.shape)
         lengths = lengths - (tensions - self._robot.min_tension) / stiffness
         return np.concatenate([np.clip(lengths, *self._robot.length_limits.T), stiffness], axis=-1)
+
+
+def _braced(robot: Robot, posture: Floats, extra: float) -> Floats:
+    """(2, M) the lengths on the motors' side and the tensions that hold a posture, each `extra` N over its least."""
+    least, most = robot.tension_bounds(posture)
+    solver = TensionSolver(least + extra, most)
+    tensions = solver.solve(robot.muscle_jacobian(posture), robot.gravity_torque(posture)).tension
+    return np.array([motor_side_lengths(robot, posture, tensions), tensions])
