@@ -1,22 +1,24 @@
 """A worn `arm` learns to spread a cloth. It is compared with a fixed swing, and with swings of one stiffness."""
 
 from functools import partial
-from itertools import count, cycle
+from itertools import count
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
 import myoloop
 from myoloop.backends.scenes.cloth import Cloth
-from myoloop.learning.cloth.planning import best_swing, cloth_channels, peak_speed, spread_at_the_end
+from myoloop.learning.cloth.planning import cloth_channels, search, spread_at_the_end
 from myoloop.learning.cloth.spreader import SWINGS_PER_HEAP, Spreader
-from myoloop.learning.cloth.swings import JOINTS, PERIOD, PERIODS
+from myoloop.learning.cloth.swings import JOINTS, PERIOD, PERIODS, SHAPE, at_one_stiffness
 from myoloop.learning.dynamic.port import LoopPort
 
 ARM = myoloop.load_robot("arm")
 HEAPS, SLOW_HEAPS, SLOWED = 8, 2, 4  # the last is how many times slower
-POPULATION, GENERATIONS, FINALISTS, FINALS = 20, 6, 5, 2  # 130 swings in all, as the schema has
-DASHES_PRACTISED, DASH_NOISE, DASHES = 32, 0.08, 6
+POPULATION, FINALISTS, FINALS = 20, 5, 2  # of a search on the robot
+SWING_GENERATIONS, STROKE_GENERATIONS = 6, 8  # the first makes 130 swings in all, as the schema has
+REFINING, STROKE_REPEATS = 0.15, 5  # the first is a σ
+STROKE_LEAST, STROKE_MOST = np.array([[0.6, 0.4, 0, 0], [1.6, 2.1, 1, 1]])  # poses that clear the table
 
 
 class Watched(Cloth):
@@ -49,10 +51,11 @@ class Rig:
         rows = []
         for heap in range(heaps):
             self.spreader.crumple(1000 * self.seed + heap)
+            self.scene.peak = 0.0
             start, swings = self.covered(), action()
             self.spreader.run(np.tile(self.port.command, (round(2 / PERIOD), 1)))
-            rows.append((start, swings, self.covered()))
-        return dict(zip(("start", "swings", "spread"), np.transpose(rows), strict=True))
+            rows.append((start, swings, self.covered(), self.scene.peak))
+        return dict(zip(("start", "swings", "spread", "peak"), np.transpose(rows), strict=True))
 
     def slow_swing(self):
         commands = np.vstack([self.port.command, self.spreader.swings.commands(self.port.command, self.spreader.plan())])
@@ -60,9 +63,13 @@ class Rig:
         self.spreader.run(make_interp_spline(np.arange(PERIODS + 1), commands, k=1)(periods))
         return 1
 
-    def peak(self, swing):
+    def stroke(self, ends):
+        """Go to the first of two poses, wait, and dash to the second in 0.3 s. Return the dash's peak speed."""
+        first, second = STROKE_LEAST + (STROKE_MOST - STROKE_LEAST) * ends
+        commands = self.spreader.swings.through(self.port.command, [0.6, 1.0, 1.3], [first, first, second], 14)
+        self.spreader.run(commands[:10])
         self.scene.peak = 0.0
-        self.spreader.swing(swing)
+        self.spreader.run(commands[10:])
         return self.scene.peak
 
 
@@ -73,7 +80,7 @@ def trial(seed):
     data_time = rig.port.time - began
     planned, slow = rig.attempts(HEAPS, spreader.spread), rig.attempts(SLOW_HEAPS, rig.slow_swing)
     rigid = rig.attempts(HEAPS, partial(spreader.spread, partial(spreader.plan, is_stiffness_free=False)))
-    varied, constant, dash_time = peak_speeds(rig)
+    varied, constant = peak_speeds(rig)
 
     twin = Rig(seed)
     fixed = twin.attempts(HEAPS, partial(twin.spreader.spread, best_fixed_swing(twin).copy))
@@ -85,9 +92,10 @@ def trial(seed):
         "cloth_fixed_swings": fixed["swings"].mean(),
         "cloth_slow_swing_pct": slow["spread"].mean(),
         "cloth_one_stiffness_pct": rigid["spread"].mean(),
+        "cloth_spreading_speed_gain_pct": 100 * (planned["peak"].mean() / rigid["peak"].mean() - 1),
         "cloth_peak_speed_rad_s": varied,
         "cloth_stiffness_speed_gain_pct": 100 * (varied / constant - 1),
-        "cloth_data_s": data_time + dash_time,
+        "cloth_data_s": data_time,
         "record": {
             "crumpled": planned["start"],
             "slowed": slow["spread"],
@@ -97,32 +105,44 @@ def trial(seed):
     }
 
 
+def best_on_the_robot(merit, first, seed, *settings):
+    """The planner's search, with real tries in the schema's place. Its result and its best tries then compete again."""
+    tried = []
+
+    def merits(batch):
+        tried.extend((merit(values), values) for values in batch)
+        return np.array([score for score, _ in tried[-len(batch) :]])
+
+    middle = search(merits, first, np.random.default_rng(seed), POPULATION, *settings)
+    best = [values for _, values in sorted(tried, key=lambda row: -row[0])[: FINALISTS - 1]]
+    return max([middle, *best], key=lambda values: sum(merit(values) for _ in range(FINALS)))
+
+
 def best_fixed_swing(rig):
-    """The planner's search, made on the robot itself and judged by its camera. The best few are then tried again."""
-    tried, turns = [], count()
+    """It is judged by the camera, as the schema's swings are."""
+    turns = count()
 
     def seen(swing):
         if next(turns) % SWINGS_PER_HEAP == 0:
             rig.spreader.crumple()
-        tried.append((spread_at_the_end(rig.spreader.swing(swing).readings), swing))
-        return tried[-1][0]
+        return spread_at_the_end(rig.spreader.swing(swing).readings)
 
-    random = np.random.default_rng(rig.seed)
-    middle = best_swing(lambda swings: np.array([*map(seen, swings)]), random, POPULATION, GENERATIONS)
-    best = [swing for _, swing in sorted(tried, key=lambda row: -row[0])[: FINALISTS - 1]]
-    return max([middle, *best], key=lambda swing: sum(seen(swing) for _ in range(FINALS)))
+    return best_on_the_robot(seen, np.full(SHAPE, 0.5), rig.seed, SWING_GENERATIONS)
 
 
 def peak_speeds(rig):
-    """In rad/s, of swings planned for speed alone: with stiffness varied, and at the best one. Then the s of practice.
+    """In rad/s, of the fastest stroke with stiffness varied, and of the fastest at one stiffness.
 
-    The two kinds take turns, so that they share the schema, the practice and the motors' heat.
+    They are searched for on the robot, as the schema's error in a peak is larger than their difference. Both are
+    refined from one stroke, so that neither is lucky in its valley.
     """
-    dashes, began = [partial(rig.spreader.plan, peak_speed, is_free) for is_free in (True, False)], rig.port.time
-    turns = cycle(dashes)
-    rig.spreader.practise(DASHES_PRACTISED, lambda: next(turns)(), DASH_NOISE)
-    seconds = rig.port.time - began
-    return *np.mean([[rig.peak(dash()) for dash in dashes] for _ in range(DASHES)], axis=0), seconds
+
+    def fastest(allowed, first, *reach):
+        return allowed(best_on_the_robot(lambda x: rig.stroke(allowed(x)), first, rig.seed, STROKE_GENERATIONS, *reach))
+
+    rough = fastest(at_one_stiffness, np.full((2, 4), 0.5))
+    strokes = [fastest(allowed, rough, REFINING) for allowed in (np.asarray, at_one_stiffness)]
+    return np.mean([[*map(rig.stroke, strokes)] for _ in range(STROKE_REPEATS)], axis=0)
 
 
 def plot(axes, record):

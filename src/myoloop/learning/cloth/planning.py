@@ -9,11 +9,10 @@ from myoloop.backends.scenes.cloth.views import PIXEL_SIZE, PIXELS, TABLE_ROWS
 from myoloop.body.robot import Robot
 from myoloop.errors import InputError
 from myoloop.jit import Floats
-from myoloop.learning.cloth.swings import JOINTS, PERIOD, PERIODS, SHAPE, STIFFNESS
+from myoloop.learning.cloth.swings import JOINTS, PERIOD, PERIODS, STIFFNESS
 from myoloop.schema.dynamic.channels import Channels, Network
 from myoloop.schema.dynamic.schema import DynamicSchema
 
-Aim = Callable[[Floats], Floats]  # from (PERIODS, B, D) readings to B merits
 _ELITE = 0.2  # the share of a generation that breeds
 
 
@@ -42,22 +41,26 @@ def seen_spread(readings: Floats) -> Floats:
 
 
 def spread_at_the_end(readings: Floats) -> Floats:
+    """Of (T, ..., D) readings. More than all is a cloth near the lens, or the schema's error, and earns nothing."""
     return np.minimum(seen_spread(readings[-1]), 1.0)
 
 
-def peak_speed(readings: Floats) -> Floats:
-    """Of either joint, in rad/s."""
-    return np.asarray(np.abs(readings[..., -len(JOINTS) :]).max(axis=(0, -1)))
-
-
-def best_swing(
-    merits: Callable[[Floats], Floats], random: np.random.Generator, population: int = 100, generations: int = 8
+def search(
+    merits: Callable[[Floats], Floats],
+    first: Floats,
+    random: np.random.Generator,
+    population: int = 100,
+    generations: int = 8,
+    reach: float = 0.3,
 ) -> Floats:
-    """The cross-entropy method, given what scores (B, *SHAPE) swings. It ends at the middle of a cloud of good ones."""
-    mean, sigma = np.full(SHAPE, 0.5), np.full(SHAPE, 0.3)
+    """The cross-entropy method, from a σ of `reach` about `first`, given what scores a batch of values from 0 to 1.
+
+    It ends amid a cloud of good ones, where a gradient would climb to a peak that only the model has.
+    """
+    mean, sigma = first, np.full(first.shape, reach)
     for _ in range(generations):
-        swings = random.normal(mean, sigma, (population, *SHAPE)).clip(0, 1)
-        elite = swings[np.argsort(-merits(swings))[: round(_ELITE * population)]]
+        drawn = random.normal(mean, sigma, (population, *first.shape)).clip(0, 1)
+        elite = drawn[np.argsort(-merits(drawn))[: round(_ELITE * population)]]
         mean, sigma = elite.mean(axis=0), (sigma + np.sqrt(np.mean((elite - mean) ** 2, axis=0))) / 2
     return mean
 

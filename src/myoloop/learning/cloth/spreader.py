@@ -9,8 +9,8 @@ from myoloop.backends.plant import holding
 from myoloop.body.robot import Robot
 from myoloop.errors import InputError, Refused
 from myoloop.jit import Floats
-from myoloop.learning.cloth.planning import Aim, best_swing, cloth_channels, imagine, seen_spread, spread_at_the_end
-from myoloop.learning.cloth.swings import SHAPE, Swings
+from myoloop.learning.cloth.planning import cloth_channels, imagine, search, seen_spread, spread_at_the_end
+from myoloop.learning.cloth.swings import SHAPE, Swings, at_one_stiffness
 from myoloop.learning.dynamic.port import Port
 from myoloop.schema.dynamic.schema import DynamicSchema
 from myoloop.schema.dynamic.trace import Trace
@@ -59,11 +59,11 @@ class Spreader:
 
     def learn(self) -> Iterator[float]:
         """Babble, and then practise what the schema plans. After each round, yield the mean spread seen in it."""
-        yield self.practise(_BABBLED, partial(self._random.random, SHAPE))
+        yield self._practise(_BABBLED, partial(self._random.random, SHAPE))
         for count, sigma in _ROUNDS:
-            yield self.practise(count, self.plan, sigma)
+            yield self._practise(count, self.plan, sigma)
 
-    def practise(self, count: int, choose: Callable[[], Floats], sigma: float = 0.0) -> float:
+    def _practise(self, count: int, choose: Callable[[], Floats], sigma: float = 0.0) -> float:
         """Make the chosen swings, with noise, and train a new schema. Return the mean spread seen."""
         for index in range(count):
             if index % SWINGS_PER_HEAP == 0:
@@ -72,21 +72,18 @@ class Spreader:
         self.schema = train_dynamic(self._robot, self.traces, int(self._random.integers(2**31)))
         return float(np.mean([spread_at_the_end(trace.readings) for trace in self.traces[-count:]]))
 
-    def plan(self, aim: Aim = spread_at_the_end, is_stiffness_free: bool = True) -> Floats:
+    def plan(self, is_stiffness_free: bool = True) -> Floats:
         """The swing that the schema expects most of, from here. If not free, one stiffness is chosen for all of it."""
         if (schema := self.schema) is None:
             raise InputError("there is no schema to plan on: `learn` first")
 
-        def allowed(swings: Floats) -> Floats:
-            if not is_stiffness_free:
-                swings[..., 2:] = swings[..., :1, 2:3]
-            return swings
+        start, reading = self._port.command, self._port.reading
+        allowed = np.asarray if is_stiffness_free else at_one_stiffness
 
         def merits(swings: Floats) -> Floats:
-            start = self._port.command
-            return aim(imagine(schema, start, self._port.reading, self.swings.commands(start, allowed(swings))))
+            return spread_at_the_end(imagine(schema, start, reading, self.swings.commands(start, allowed(swings))))
 
-        return allowed(best_swing(merits, self._random))
+        return allowed(search(merits, np.full(SHAPE, 0.5), self._random))
 
     def spread(self, choose: Callable[[], Floats] | None = None) -> int:
         """Make planned swings, or those chosen, until the image shows the cloth spread. Return how many it took."""

@@ -64,6 +64,13 @@ class Swings:
         return np.concatenate([np.clip(lengths, *self._robot.length_limits.T), stiffness], axis=-1)
 
 
+def at_one_stiffness(swings: Floats) -> Floats:
+    """The same (..., W, 4) waypoints, all with the gain and the bracing of the first."""
+    steady = swings.copy()
+    steady[..., 2:] = swings[..., :1, 2:]
+    return steady
+
+
 def _braced(robot: Robot, posture: Floats, extra: float) -> Floats:
     """(2, M) the lengths on the motors' side and the tensions that hold a posture, each `extra` N over its least."""
     least, most = robot.tension_bounds(posture)
