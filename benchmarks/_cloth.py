@@ -58,7 +58,9 @@ class Rig:
         return dict(zip(("start", "swings", "spread", "peak"), np.transpose(rows), strict=True))
 
     def slow_swing(self):
-        commands = np.vstack([self.port.command, self.spreader.swings.commands(self.port.command, self.spreader.plan())])
+        commands = np.vstack(
+            [self.port.command, self.spreader.swings.commands(self.port.command, self.spreader.plan())]
+        )
         periods = np.arange(1, SLOWED * PERIODS + 1) / SLOWED
         self.spreader.run(make_interp_spline(np.arange(PERIODS + 1), commands, k=1)(periods))
         return 1

@@ -1,10 +1,16 @@
 """The cloth's scene against closed forms, and the swings that are planned for it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import myoloop
 from myoloop.backends.scenes.cloth import sheet, views
+from myoloop.learning.cloth.planning import cloth_channels, search, seen_spread
+from myoloop.learning.cloth.spreader import Spreader
+from myoloop.learning.cloth.swings import SHAPE, Swings, at_one_stiffness
+from myoloop.learning.dynamic.port import LoopPort
 
 GRID = np.mgrid[0 : 0.5 : sheet.ROWS * 1j, -0.25 : 0.25 : sheet.COLUMNS * 1j, 0:1].reshape(3, -1).T
 EDGE, MIDDLE, TOP = 0.42, 0.2, 0.5  # of the table
@@ -30,6 +36,16 @@ def sloping():
 @pytest.fixture(scope="module")
 def arm():
     return myoloop.load_robot("arm")
+
+
+@pytest.fixture(scope="module")
+def swings(arm):
+    return Swings(arm)
+
+
+def at_the_table(arm):
+    loop = myoloop.Loop(myoloop.open_backend("mujoco", arm, worn=1, scene="cloth"))
+    return loop, Spreader(arm, LoopPort(loop, cloth_channels(arm)), loop.backend.scene.act)
 
 
 @pytest.fixture(scope="module")
@@ -108,3 +124,75 @@ def test_a_wrong_order_is_refused(lifted, words):
 def test_a_robot_without_a_hand_is_told_so():
     with pytest.raises(myoloop.InputError, match="no link named `hand`"):
         myoloop.open_backend("mujoco", myoloop.load_robot("leg"), scene="cloth")
+
+
+def test_a_robot_without_the_joints_is_told_so():
+    with pytest.raises(myoloop.InputError, match="lacks the joints shoulder_pitch and elbow"):
+        cloth_channels(myoloop.load_robot("leg"))
+
+
+def test_the_spread_that_is_seen_is_the_part_over_the_table():
+    assert seen_spread(views.photograph(flat(x=EDGE - 0.2)).ravel()) == pytest.approx(0.6, abs=0.01)
+
+
+def test_the_search_finds_the_top_of_a_bowl_within_its_bounds():
+    top = np.array([0.1, 0.8, 0.4, 1.3])
+    found = search(lambda x: -((x - top) ** 2).sum(axis=1), np.full(4, 0.5), np.random.default_rng(0))
+    assert found == pytest.approx([0.1, 0.8, 0.4, 1.0], abs=0.02)
+
+
+def test_a_swing_leaves_the_standing_command_evenly_and_alike_in_a_batch(swings):
+    start, batch = swings.holding(np.array([0.3, 0.7, 0.5, 0.5])), np.random.default_rng(0).random((3, *SHAPE))
+    commands = swings.commands(start, batch[1])
+    assert commands[:5] == pytest.approx(np.linspace(start, commands[4], 6)[1:])
+    assert swings.commands(start, batch)[:, 1] == pytest.approx(commands)
+
+
+def test_one_stiffness_leaves_the_angles_alone():
+    swing = np.random.default_rng(0).random(SHAPE)
+    assert np.array_equal(at_one_stiffness(swing), np.hstack([swing[:, :2], np.tile(swing[0, 2:], (len(swing), 1))]))
+
+
+def test_bracing_and_gain_each_stiffen_the_arm_where_it_stands(arm, swings):
+    def sag(gain, bracing):
+        with myoloop.Loop(myoloop.open_backend("mujoco", arm)) as loop:
+            port = LoopPort(loop, cloth_channels(arm).model_copy(update={"sensors": {"f": "muscle_states.effort"}}))
+            for command in swings.through(port.command, [0.5, 1], [(0.2, 1.0, gain, bracing)] * 2, 20):
+                port.step(command)
+            before = loop.backend.true_joints()[[0, 3]]
+            assert before == pytest.approx([0.2, 1.0], abs=0.06)
+            loop.backend.attach_payload(0.3)
+            for _ in range(10):
+                port.step(command)
+            return (before - loop.backend.true_joints()[[0, 3]]).sum()
+
+    assert 0 < sag(1, 1) < 0.8 * min(sag(1, 0), sag(0, 1))
+
+
+def test_nothing_moves_on_a_wrong_call(arm):
+    loop, spreader = at_the_table(arm)
+    port = LoopPort(loop, cloth_channels(arm).model_copy(update={"period": 0.2}))
+    began = loop.controller.ticks
+    with pytest.raises(myoloop.InputError, match="cloth_channels"):
+        Spreader(arm, port, print)
+    with pytest.raises(myoloop.Refused, match="`approach` first"):
+        spreader.swing(np.full(SHAPE, 0.5))
+    with pytest.raises(myoloop.InputError, match="`learn` first"):
+        spreader.plan()
+    for swing in (np.zeros(4), np.full(SHAPE, 1.1), np.full(SHAPE, np.nan)):
+        with pytest.raises(myoloop.InputError, match="from 0 to 1"):
+            spreader.swing(swing)
+    assert loop.controller.ticks == began
+    spreader.approach()
+    with pytest.raises(myoloop.Refused, match="must start at home"):
+        spreader.approach()
+
+
+def test_it_plans_a_swing_that_spreads_more_than_those_it_babbled(arm):
+    loop, spreader = at_the_table(arm)
+    spreader.approach()
+    babbled, scene = spreader.practise(12, partial(np.random.default_rng(0).random, SHAPE)), loop.backend.scene
+    spreader.crumple(0)
+    assert scene.spread(scene.state()) < 0.3
+    assert 1 <= spreader.spread() <= 5
+    assert scene.spread(scene.state()) > babbled

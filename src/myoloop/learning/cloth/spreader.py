@@ -59,11 +59,11 @@ class Spreader:
 
     def learn(self) -> Iterator[float]:
         """Babble, and then practise what the schema plans. After each round, yield the mean spread seen in it."""
-        yield self._practise(_BABBLED, partial(self._random.random, SHAPE))
+        yield self.practise(_BABBLED, partial(self._random.random, SHAPE))
         for count, sigma in _ROUNDS:
-            yield self._practise(count, self.plan, sigma)
+            yield self.practise(count, self.plan, sigma)
 
-    def _practise(self, count: int, choose: Callable[[], Floats], sigma: float = 0.0) -> float:
+    def practise(self, count: int, choose: Callable[[], Floats], sigma: float = 0.0) -> float:
         """Make the chosen swings, with noise, and train a new schema. Return the mean spread seen."""
         for index in range(count):
             if index % SWINGS_PER_HEAP == 0:

@@ -57,7 +57,7 @@ class Swings:
 
     def holding(self, poses: Floats) -> Floats:
         """(..., U) the lengths and stiffnesses that bear the model's weight in (..., 4) poses."""
-        lengths, tensions = np.moveaxis(self._held(poses[..., [0, 1, 3]]), -2, 0)
+        lengths, tensions = np.moveaxis(self._held(poses[None, ..., [0, 1, 3]])[0], -2, 0)
         soft, firm = STIFFNESS
         stiffness = np.broadcast_to(soft * (firm / soft) ** poses[..., 2:3], lengths.shape)
         lengths = lengths - (tensions - self._robot.min_tension) / stiffness
