@@ -188,6 +188,14 @@ def test_nothing_moves_on_a_wrong_call(arm):
         spreader.approach()
 
 
+def test_a_lost_image_is_not_taken_for_a_spread_cloth(arm):
+    loop, spreader = at_the_table(arm)
+    loop.backend.scene.sense = lambda random: {"camera": np.full((8, 8), np.nan)}
+    spreader.approach()
+    with pytest.raises(myoloop.Refused, match="no image"):
+        spreader.spread()
+
+
 def test_it_plans_a_swing_that_spreads_more_than_those_it_babbled(arm):
     loop, spreader = at_the_table(arm)
     spreader.approach()

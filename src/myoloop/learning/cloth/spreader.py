@@ -76,7 +76,6 @@ class Spreader:
         """The swing that the schema expects most of, from here. If not free, one stiffness is chosen for all of it."""
         if (schema := self.schema) is None:
             raise InputError("there is no schema to plan on: `learn` first")
-
         start, reading = self._port.command, self._port.reading
         allowed = np.asarray if is_stiffness_free else at_one_stiffness
 
@@ -86,9 +85,9 @@ class Spreader:
         return allowed(search(merits, np.full(SHAPE, 0.5), self._random))
 
     def spread(self, choose: Callable[[], Floats] | None = None) -> int:
-        """Make planned swings, or those chosen, until the image shows the cloth spread. Return how many it took."""
+        """Make planned swings, or those chosen, until the image shows the cloth spread. Return how many it made."""
         count = 0
-        while count < MOST_SWINGS and seen_spread(self._port.reading) < ENOUGH:
+        while count < MOST_SWINGS and self._seen() < ENOUGH:
             self.swing((choose or self.plan)())
             count += 1
         return count
@@ -107,3 +106,8 @@ class Spreader:
         for command in commands:
             self._port.step(command)
         return self._port.take()
+
+    def _seen(self) -> float:
+        if np.isnan(share := seen_spread(self._port.reading)):
+            raise Refused("the camera gives no image, so there is no telling how the cloth lies")
+        return float(share)
