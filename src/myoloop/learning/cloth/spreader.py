@@ -1,7 +1,6 @@
 """Learning to spread the cloth, and spreading it, with nothing but the robot's sensors to go by."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -59,7 +58,7 @@ class Spreader:
 
     def learn(self) -> Iterator[float]:
         """Babble, and then practise what the schema plans. After each round, yield the mean spread seen in it."""
-        yield self.practise(_BABBLED, partial(self._random.random, SHAPE))
+        yield self.practise(_BABBLED, lambda: self._random.random(SHAPE))
         for count, sigma in _ROUNDS:
             yield self.practise(count, self.plan, sigma)
 

@@ -37,7 +37,7 @@ class Swings:
 
     def __init__(self, robot: Robot) -> None:
         self._robot, joints = robot, [robot.joint_names.index(name) for name in JOINTS]
-        axes = [*np.linspace(*robot.joint_limits[joints].T, 9).T, np.linspace(0, 1, 5)]
+        axes = [np.linspace(low, high, 9) for low, high in robot.joint_limits[joints]] + [np.linspace(0, 1, 5)]
         grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
         to_posture = np.eye(len(robot.joints))[joints]
         table = np.apply_along_axis(lambda at: _braced(robot, at[:2] @ to_posture, BRACING * at[2]), -1, grid)

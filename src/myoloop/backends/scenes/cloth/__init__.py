@@ -52,7 +52,7 @@ class Cloth(Scene):
             clips, jacobians = self._clips(), np.empty((sheet.COLUMNS, 3, self.model.nv))
             for clip, jacobian in zip(clips, jacobians, strict=True):
                 mujoco.mj_jac(self.model, self.data, jacobian, None, clip, self._hanger.body)
-            self._pull = self._sheet.step(clips, jacobians @ self.data.qvel).ravel() @ np.vstack(jacobians)
+            self._pull = self._sheet.step(clips, jacobians @ self.data.qvel).ravel() @ jacobians.reshape(clips.size, -1)
         self._until_step -= dt
         self._until_frame -= dt
         self.data.qfrc_applied += self._pull
