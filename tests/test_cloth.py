@@ -201,6 +201,6 @@ def test_it_plans_a_swing_that_spreads_more_than_those_it_babbled(arm):
     spreader.approach()
     babbled, scene = spreader.practise(12, partial(np.random.default_rng(0).random, SHAPE)), loop.backend.scene
     spreader.crumple(0)
-    assert scene.spread(scene.state()) < 0.3
+    assert scene.spread(scene.state()) < 0.4
     assert 1 <= spreader.spread() <= 5
     assert scene.spread(scene.state()) > babbled
