@@ -76,6 +76,14 @@ class Unrolled:
         _backward(*self.weights, *run, given, by_first, by_second, by_last, by_input)
         return by_input
 
+    def restrain(self, most: float) -> Singles:
+        """Scale down each sequence's gradient to at most so many times the median's size. Return the (B,) factors."""
+        sizes = np.sqrt(np.einsum("tbk,tbk->b", self._slopes[2], self._slopes[2]))
+        factors = np.minimum(1, most * np.median(sizes) / (sizes + np.float32(1e-30)))
+        for slopes in self._slopes:
+            slopes *= factors[:, None]
+        return factors
+
     def layer_gradients(self) -> list[Singles]:
         """The same loss's gradient in the three layers."""
         pairs = zip(self._ins, self._slopes, strict=True)

@@ -24,6 +24,7 @@ _BATCH = 32
 _RATE, _FINER = 0.03, 0.3  # the second is its share when training goes on
 _DECAY, _THINNING = 0.4, 0.06  # a muscle's friction is its own, so most weights should be zero
 _BLIND, _PARTIAL, _NAMELESS = 0.05, 0.1, 0.05  # shares of the windows: commands alone, some channels lost, no bias
+_LOUDEST = 2.0  # times the median window's gradient. One that runs away would drown the batch
 _BIAS_SIZE = 0.5  # of each label's at the start
 
 
@@ -138,6 +139,7 @@ class _Lessons:
         knee = schema.channels.network.knee
         slopes = np.clip(np.nan_to_num(errors), -knee, knee) * self._weights
         by_bias = self._unrolled.backward(slopes)[..., schema.bias_columns].sum(axis=0) * is_named
+        by_bias *= self._unrolled.restrain(_LOUDEST)[:, None]
         by_label = np.equal.outer(np.arange(len(biases)), labels).astype(np.float32) @ by_bias
         return [*self._unrolled.layer_gradients(), by_label * (len(biases) > 1)]
 
