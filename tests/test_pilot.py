@@ -11,8 +11,11 @@ import pytest
 from rig import pendulum_with
 from swinging import CHANNELS, FILE, PENDULUM, local_port, schema, trace
 
+import myoloop
 from myoloop.errors import InputError
+from myoloop.learning.dynamic.babbling import babble_lengths
 from myoloop.learning.dynamic.pilot import Pilot, PilotSettings
+from myoloop.learning.dynamic.port import LoopPort
 from myoloop.learning.dynamic.sampler import Period
 from myoloop.schema.dynamic import Goal
 
@@ -139,3 +142,12 @@ def test_an_unknown_label_and_a_schema_of_other_channels_are_refused():
     other = replace(schema(), channels=CHANNELS.model_copy(update={"period": 0.2}))
     with pytest.raises(InputError, match="its channels are not those"):
         Pilot(schema(), PilotSettings()).take_up(other)
+
+
+def test_babbling_stays_about_a_posture_that_was_taken_after_the_port_was_made():
+    loop = myoloop.Loop(myoloop.open_backend("mujoco", PENDULUM, rate=200))
+    port = LoopPort(loop, CHANNELS.model_copy(update={"muscles": dict.fromkeys(CHANNELS.muscles, (-1e-4, 1e-4))}))
+    loop.send(myoloop.JointTrajectory.to({"swing": 0.5}, 0.8))
+    loop.run(1.2)
+    babble_lengths(port, 0.5)
+    assert port.read("angle") == pytest.approx(0.5, abs=0.03)

@@ -106,6 +106,9 @@ class GraphPort(Port):
         self._require_working()
         return last
 
+    def _is_behind(self) -> bool:
+        return bool(self._poll())
+
     def _poll(self) -> list[Period]:
         self._periods += self.feed.poll()
         for camera in self._cameras:

@@ -39,6 +39,7 @@ def random_commands(channels: Channels, first: ArrayLike, seed: int = 0) -> Iter
 
 def babble_lengths(port: Port, seconds: float, seed: int = 0) -> None:
     """Babble about the command that stands, for that long. `port.take` then gives the trace."""
+    port.catch_up()
     commands = random_commands(port.channels, port.command, seed)
     for _ in range(round(seconds / port.channels.period)):
         port.step(next(commands))

@@ -52,6 +52,15 @@ class Port(ABC):
     def _await_period(self) -> tuple[float, Floats, Floats]:
         """Let the robot run to the end of a period. Return `time`, `command` and `reading`, or raise `RobotStopped`."""
 
+    @abstractmethod
+    def _is_behind(self) -> bool:
+        """Whether the robot has run on since `time`."""
+
+    def catch_up(self) -> None:
+        """Renew `time`, `command` and `reading` if the robot has run on, as under commands that went another way."""
+        if self._is_behind():
+            self.wait()
+
     def wait(self) -> Floats:
         """Send nothing, as while joint commands move the muscles, and return the next reading."""
         self.time, self.command, self.reading = self._await_period()
@@ -131,6 +140,9 @@ class LoopPort(Port):
             loop.step()
         self._require_working()
         return end, self._values(self._commands), self._values(self._sensors)
+
+    def _is_behind(self) -> bool:
+        return self._loop.controller.time > self.time + self._loop.backend.dt
 
     def _require_working(self) -> None:
         if trouble := self._watched.trouble:
