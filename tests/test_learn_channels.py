@@ -1,5 +1,9 @@
 """`myoloop babble --channels`, `myoloop learn --channels`, and channels out of bags."""
 
+import struct
+from dataclasses import make_dataclass
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from rosbags import rosbag2, typesys
@@ -10,6 +14,7 @@ from myoloop.cli import main
 from myoloop.errors import InputError
 from myoloop.learning.dynamic.bags import read_trace
 from myoloop.learning.dynamic.port import LoopPort
+from myoloop.learning.dynamic.sampler import CLOCK, Sampler
 from myoloop.schema.dynamic import Channels, load_dynamic
 
 BABBLE = ["babble", FILE, *QUICK, f"--channels={CHANNELS_FILE}"]
@@ -94,3 +99,20 @@ def test_a_labs_own_message_type_is_sampled_and_is_lost_while_it_is_silent(tmp_p
     assert "of the readings of v are missing" in notes[0]
     with pytest.raises(InputError, match="not numeric; it has the fields x, y, z"):
         read_trace(tmp_path / "bag", PENDULUM, channels.model_copy(update={"sensors": {"v": "car.speed"}}))
+
+
+def test_a_topic_that_lags_by_more_than_a_period_is_lost_only_when_it_falls_silent():
+    state, layout = make_dataclass("State", ["header", "name", "position", "velocity"]), "<4siI"
+
+    def decode(topic, data):
+        _, sec, nanosec = struct.unpack(layout, data)
+        header = SimpleNamespace(stamp=SimpleNamespace(sec=sec, nanosec=nanosec))
+        return state(header, list(CHANNELS.muscles), [sec + nanosec / 1e9] * 2, [2e4] * 2)
+
+    channels = Channels(sensors={"seen": "camera.position[raise]"}, muscles=CHANNELS.muscles)
+    sampler, periods = Sampler(PENDULUM, channels, decode), []
+    for tick in range(101, 202):
+        for topic, stamp in [(CLOCK, tick), ("camera", tick - 25)][: 1 + (tick < 175)]:
+            periods += sampler.add(topic, struct.pack(layout, b"\0\1", stamp // 100, stamp % 100 * 10**7))
+    seen = np.ravel([period.reading for period in periods])
+    np.testing.assert_allclose(seen, [0.85, 0.95, 1.05, 1.15, 1.25, 1.35, 1.45, 1.49, np.nan, np.nan])

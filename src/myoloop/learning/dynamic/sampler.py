@@ -102,7 +102,7 @@ class Sampler:
             while stamp > self.end + LEEWAY:
                 periods += self.close()
             self.now = stamp
-        stream.add(stamp if stamp and abs(stamp - self.now) <= _OTHER_CLOCK else self.now, data)
+        stream.add(stamp if stamp and abs(stamp - self.now) <= _OTHER_CLOCK else self.now, self.now, data)
         return periods
 
     def close(self) -> list[Period]:
@@ -142,33 +142,41 @@ class Sampler:
         self.end = self._period * math.ceil((stamp - LEEWAY) / self._period)
 
 
+class _Message(NamedTuple):
+    time: float  # of what it tells
+    arrival: float
+    data: bytes
+
+
 class _Stream:
     """One topic's messages, from the newest before the period on."""
 
     def __init__(self, is_stamped: bool) -> None:
         self.is_stamped, self.is_in_step, self.newest = is_stamped, is_stamped, -math.inf
-        self._waiting: deque[tuple[float, bytes]] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[_Message] = deque(maxlen=_MOST_WAITING)
         self._intervals: deque[float] = deque(maxlen=9)
 
-    def add(self, time: float, data: bytes) -> None:
+    def add(self, time: float, arrival: float, data: bytes) -> None:
         if time > self.newest:
             self._intervals.append(time - self.newest)
         elif time < self.newest:
             return
         elif self._waiting:
             self._waiting.pop()
-        self._waiting.append((time, data))
+        self._waiting.append(_Message(time, arrival, data))
         self.newest = time
 
     def last(self, end: float, period: float) -> bytes | None:
         waiting, self.is_in_step = self._waiting, False
-        while len(waiting) > 1 and waiting[1][0] <= end + LEEWAY:
+        while len(waiting) > 1 and waiting[1].time <= end + LEEWAY:
             waiting.popleft()
         if not waiting:
             return None
-        age, usual = end - waiting[0][0], statistics.median(self._intervals or [math.inf])
-        self.is_in_step = self.is_stamped and abs(age) <= LEEWAY
-        return waiting[0][1] if -LEEWAY <= age <= max(period, min(_MISSED * usual, _LONGEST_SILENCE)) else None
+        (time, arrival, data), usual = waiting[0], statistics.median(self._intervals or [math.inf])
+        self.is_in_step = self.is_stamped and abs(end - time) <= LEEWAY
+        silence = end - max(time, arrival)  # a camera's messages are all old when they come, and it is not lost
+        is_lost = silence > max(period, min(_MISSED * usual, _LONGEST_SILENCE))
+        return None if is_lost or time > end + LEEWAY else data
 
 
 def as_trace(channels: Channels, entries: Sequence[str], periods: Sequence[Period], label: str = "") -> Trace:
