@@ -151,3 +151,11 @@ def test_babbling_stays_about_a_posture_that_was_taken_after_the_port_was_made()
     loop.run(1.2)
     babble_lengths(port, 0.5)
     assert port.read("angle") == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(("delay", "expected"), [(0.0, [0.033, 0.067, 0.1]), (1.0, [0.0, 0.0, 0.1])])
+def test_a_first_point_that_is_still_to_come_is_not_rushed_to(delay, expected):
+    now = (flight := Flight()).port.time
+    flight.pilot.pursue(Goal(schema(), {"angle": [0.1]}, [now + 1.5]), start=now + delay)
+    flight.fly(15)
+    assert flight.port.take().of("angle")[5::5, 0] == pytest.approx(expected, abs=0.025)

@@ -151,12 +151,12 @@ class PlannerNode(Companion):
             raise Refused(
                 f"`frame_id` names the source: up to {MAX_SOURCE_NAME} characters, and that of a goal in force"
             )
-        start = checked_start(message.header, self.time, feed.reports["guarded"] == "True")
+        start = checked_start(message.header, self.time, feed.reports["guarded"] == "True") or self.time
         costs = [self._cost] if self._cost else []
         if message.joint_names or not costs:
-            costs.append(plan_messages.goal_of(message, pilot.follower.schema, start or self.time))
+            costs.append(plan_messages.goal_of(message, pilot.follower.schema, start))
         self._source, self._sent_since = source, self._sent_since if pilot.has_goal else math.inf
-        pilot.pursue(*costs)
+        pilot.pursue(*costs, start=start)
 
     def _show(self, now: float) -> None:
         """The estimate comes last, and so tells a client in lockstep that the period's command is out."""

@@ -49,6 +49,7 @@ class Pilot:
         self._costs: Sequence[Cost] = ()
         self._attempt: _Attempt | None = None
         self._held: Floats | None = None
+        self._start: float | None = None
         self._deadline: float | None = None
         self._past: deque[Period] = deque(maxlen=round(EVIDENCE / schema.channels.period) + 1)
         self._read_at, self._judged_at = np.full(len(schema.entries), -np.inf), -math.inf
@@ -93,9 +94,9 @@ class Pilot:
             self.follower.update(period.command, period.reading)
         self.judge()
 
-    def pursue(self, *costs: Cost) -> None:
-        """Minimise their sum from the next period on."""
-        self._costs, self.problem = costs, ""
+    def pursue(self, *costs: Cost, start: float | None = None) -> None:
+        """Minimise their sum from the next period on. With a `start`, a `Goal` sets out then from where the robot is."""
+        self._costs, self._start, self.problem = costs, start, ""
 
     def drop(self, reason: str = "") -> None:
         """End the goal, if there is one. Nothing more is commanded."""
@@ -127,6 +128,9 @@ class Pilot:
         self.counts["late"] += missed
         self._held = None if missed else self._held  # it may have expired
         now, schema = self._past[-1].time, self.follower.schema
+        if (start := self._start) is not None:
+            here, self._start = np.append(self.follower.estimate, self.follower.command), None
+            self._costs = [x.setting_out(start, now, here) if isinstance(x, Goal) else x for x in self._costs]
         self._deadline = now + min(_DEADLINE * schema.channels.period, _LONGEST_WAIT)
         self._held = self.follower.command if self._held is None else self._held
         if self._attempt and self._attempt.is_alive():  # it cannot be ended from outside, and they must not pile up

@@ -1,7 +1,8 @@
 """What a planner is to achieve."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from myoloop.schema.dynamic.trace import channel_of, columns
 
 MAX_WAYPOINTS = 10_000
 _MOST_WEIGHT = 1e9
+_STEP_TIME = 1e-3  # s
 
 
 class Forecast(NamedTuple):
@@ -86,6 +88,15 @@ class Goal:
         errors = np.where(np.isnan(self._aims), 0.0, forecast.values - self._aims)
         weighted = self._weights * errors / len(errors)
         return float(np.vdot(weighted, errors)), 2 * weighted
+
+    def setting_out(self, start: float, now: float, values: Floats) -> Self:
+        """The same, but a first point that is still to come is approached evenly from (D + U,) `values` at `start`."""
+        if self._times[0] <= now:
+            return self
+        goal, first = copy.copy(self), np.where(np.isnan(self._targets[0]), np.nan, values)
+        goal._times = np.append(min(max(start, now), self._times[0] - _STEP_TIME), self._times)
+        goal._targets, goal._asked = np.vstack([first, self._targets]), np.zeros(0)
+        return goal
 
     def at(self, times: Floats) -> Floats:
         """(H, D + U) the targets then."""
