@@ -159,3 +159,9 @@ def test_a_first_point_that_is_still_to_come_is_not_rushed_to(delay, expected):
     flight.pilot.pursue(Goal(schema(), {"angle": [0.1]}, [now + 1.5]), start=now + delay)
     flight.fly(15)
     assert flight.port.take().of("angle")[5::5, 0] == pytest.approx(expected, abs=0.025)
+
+
+def test_nothing_is_planned_far_from_where_the_schema_was_trained(flight):
+    flight.pilot.follow(Period(flight.port.time, flight.last + np.array([0, 0.03]), flight.port.reading))
+    flight.pilot.begin()
+    assert flight.pilot.command(np.inf) is None and "lower is far from the lengths" in flight.pilot.problem

@@ -16,7 +16,7 @@ from myoloop.learning.dynamic.port import channels_match
 from myoloop.learning.dynamic.sampler import Period
 from myoloop.schema.dynamic import Cost, DynamicSchema, Follower, Forecast, Goal, Planner
 from myoloop.schema.dynamic.follower import EVIDENCE
-from myoloop.schema.dynamic.planner import PlanFailed, PlannerSettings
+from myoloop.schema.dynamic.planner import PlanFailed, PlannerSettings, stray_muscle
 from myoloop.settings import setting
 
 NEUTRAL, RECOGNISE, ADAPT = MODES = "neutral", "recognise", "adapt"
@@ -123,6 +123,8 @@ class Pilot:
 
     def begin(self, missed: int = 0) -> None:
         """If there is a goal, start on the next period's plan. `missed` periods have passed without this call."""
+        if self.has_goal and (stray := stray_muscle(self.follower)):
+            self.drop(f"{stray} is far from the lengths that the schema was trained on; move to where it babbled")
         if not self.has_goal:
             return
         self.counts["late"] += missed

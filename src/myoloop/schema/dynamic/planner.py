@@ -65,6 +65,13 @@ class Planner:
         return self.forecast.values[0, -strides.shape[1] :].copy()
 
 
+def stray_muscle(follower: Follower) -> str | None:
+    """One whose length command is further outside its trained range than the widest such range is wide."""
+    scales, command, muscles = follower.schema.command_scales, follower.command, list(follower.schema.channels.muscles)
+    outside = np.maximum(scales.lowest - command, command - scales.highest)[: len(muscles)]
+    return muscles[outside.argmax()] if outside.max() > (scales.highest - scales.lowest)[: len(muscles)].max() else None
+
+
 class Problem:
     """The whole cost of a plan and its gradient, as functions of its (H·U,) changes, in strides.
 
