@@ -1,13 +1,13 @@
 """`myoloop babble --channels`, `myoloop learn --channels`, and channels out of bags."""
 
 import struct
-from dataclasses import make_dataclass
+from dataclasses import make_dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from rosbags import rosbag2, typesys
-from swinging import CHANNELS, CHANNELS_FILE, FILE, PENDULUM, QUICK
+from swinging import CHANNELS, CHANNELS_FILE, FILE, PENDULUM, QUICK, schema
 
 import myoloop
 from myoloop.cli import main
@@ -116,3 +116,13 @@ def test_a_topic_that_lags_by_more_than_a_period_is_lost_only_when_it_falls_sile
             periods += sampler.add(topic, struct.pack(layout, b"\0\1", stamp // 100, stamp % 100 * 10**7))
     seen = np.ravel([period.reading for period in periods])
     np.testing.assert_allclose(seen, [0.85, 0.95, 1.05, 1.15, 1.25, 1.35, 1.45, 1.49, np.nan, np.nan])
+
+
+def test_going_on_from_a_schema_heeds_the_files_network_or_refuses_it(bag, tmp_path, capsys):
+    file, first, second = (tmp_path / name for name in ("channels.yaml", "first.npz", "second.npz"))
+    replace(schema(), layers=[layer / 2 for layer in schema().layers]).save(first)
+    for changes, status in ({"units": 7}, 2), ({"memory": 3, "steps": 20}, 0):
+        file.write_text(CHANNELS.model_copy(update={"network": CHANNELS.network.model_copy(update=changes)}).model_dump_json())
+        assert main(["learn", FILE, str(bag), f"--from={first}", f"--channels={file}", "-o", str(second)]) == status
+    assert "network.units: must be" in capsys.readouterr().err
+    assert load_dynamic(second, PENDULUM).channels.network.memory == 3

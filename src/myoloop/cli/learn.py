@@ -13,6 +13,7 @@ With a channels file it trains a dynamic schema, which has a parametric bias for
 import argparse
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from myoloop.learning.dynamic.pilot import MODES
 from myoloop.learning.dynamic.port import channels_match
 from myoloop.schema.adoptable import objection
 from myoloop.schema.body_schema import BodySchema
-from myoloop.schema.dynamic import load_channels, load_dynamic, retrained, train_dynamic
+from myoloop.schema.dynamic import Channels, DynamicSchema, load_channels, load_dynamic, retrained, train_dynamic
 from myoloop.schema.kinds import KINDS, is_dynamic, load_schema, schema_kind
 from myoloop.schema.schema import Schema
 
@@ -110,8 +111,8 @@ def _learn_dynamic(robot: Robot, args: argparse.Namespace, report: Path, sources
         raise InputError("--kind and --groups are for static schemas, and do not go with --channels")
     first, traces = args.start and load_dynamic(args.start, robot), []
     channels = load_channels(args.channels, robot) if args.channels else first.channels
-    if first and not channels_match(channels, first.channels):
-        raise InputError(f"{args.channels}: these are not the channels of {args.start}")
+    if first:
+        first = _with_channels(first, channels, args)
     entries = first.entries if first else ()
     for done, (label, bag) in enumerate(list(map(_labelled, args.bags))):
         show("Reading", done / len(args.bags))
@@ -120,7 +121,7 @@ def _learn_dynamic(robot: Robot, args: argparse.Namespace, report: Path, sources
         entries = trace.entries
     (kept, held_out), progress = split(traces), partial(show, "Learning")
     if first:
-        schema = retrained(first, kept, channels.network.steps, progress=progress)
+        schema = retrained(first, kept, progress=progress)
     else:
         schema = train_dynamic(robot, kept, progress=progress)
     show("Reporting", 1.0)
@@ -134,6 +135,16 @@ def _learn_dynamic(robot: Robot, args: argparse.Namespace, report: Path, sources
     return flaw, [
         f"{name:34}" + "".join(f"{cell:>17}" for cell in cells) for name, *cells in error_table(schema, curves)
     ]
+
+
+def _with_channels(schema: DynamicSchema, channels: Channels, args: argparse.Namespace) -> DynamicSchema:
+    """So that it is trained, judged and saved as the file's `network` says."""
+    if not channels_match(channels, schema.channels):
+        raise InputError(f"{args.channels}: these are not the channels of {args.start}")
+    for key in "units", "bias_size":
+        if getattr(channels.network, key) != (size := getattr(schema.channels.network, key)):
+            raise InputError(f"{args.channels}: network.{key}: must be {size}, as in {args.start}")
+    return replace(schema, channels=channels)
 
 
 def _labelled(word: str) -> tuple[str, Path]:
