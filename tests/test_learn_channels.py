@@ -66,10 +66,14 @@ def test_channels_that_a_bag_does_not_have_are_refused(bag, tmp_path, capsys, ol
     assert cause in capsys.readouterr().err and list(tmp_path.iterdir()) == [file]
 
 
-def test_a_topic_that_needs_ros_is_refused_before_anything_is_recorded(tmp_path, capsys):
-    (file := tmp_path / "channels.yaml").write_text(CHANNELS_FILE.read_text().replace("muscle_states", "odom"))
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("muscle_states", "odom", "without ROS, unknown topic"), ("-0.012", "-0.4", "-0.4 m is more than its whole")],
+)
+def test_wrong_channels_are_refused_before_anything_is_recorded(tmp_path, capsys, old, new, cause):
+    (file := tmp_path / "channels.yaml").write_text(CHANNELS_FILE.read_text().replace(old, new))
     assert main([*BABBLE, f"--channels={file}", "-o", str(tmp_path / "bag")]) == 2
-    assert "without ROS, unknown topic" in capsys.readouterr().err and list(tmp_path.iterdir()) == [file]
+    assert cause in capsys.readouterr().err and list(tmp_path.iterdir()) == [file]
 
 
 def test_a_labs_own_message_type_is_sampled_and_is_lost_while_it_is_silent(tmp_path):

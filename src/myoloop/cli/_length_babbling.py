@@ -4,11 +4,15 @@ import argparse
 from collections.abc import Callable, Generator
 from contextlib import nullcontext, suppress
 from functools import partial
+from pathlib import Path
+
+import numpy as np
 
 from myoloop.bags.recorder import recording, require_new_bag
 from myoloop.body.robot import Robot
 from myoloop.cli._babbling import boards_loop, is_agreed, record, simulated_loop, ticking
 from myoloop.cli._options import given_settings
+from myoloop.control.stiffness import StiffnessSettings
 from myoloop.errors import InputError
 from myoloop.learning.babbling import BabblingSettings
 from myoloop.learning.dynamic.collecting import babbled
@@ -24,15 +28,26 @@ def babble_channels(robot: Robot, args: argparse.Namespace, is_on_boards: bool) 
     if args.seed < 0:
         raise InputError(f"the seed must not be negative, not {args.seed}")
     channels = load_channels(args.channels, robot)
+    _require_reachable(robot, channels, args.channels)
     require_new_bag(args.output)
     travels = [f"  {name}: {1e3 * low:+g} to {1e3 * high:+g} mm" for name, (low, high) in channels.muscles.items()]
-    moves = "these muscles will change their lengths quickly, by:", *travels, "No collision is avoided."
+    softening = f"Their stiffness falls as low as {np.min(channels.stiffness):g} N/m, so a loaded limb may sink."
+    warnings = [softening] * bool(np.min(channels.stiffness) < StiffnessSettings().stiffness)
+    moves = "these muscles will change their lengths quickly, by:", *travels, *warnings, "No collision is avoided."
     if (is_on_boards or args.running) and not is_agreed(args, args.duration, *moves):
         return 1
     source = _of_graph if args.running else partial(_of_loop, is_on_boards)
     seconds, status = record(args, partial(source, robot, channels, args), lambda _: None)  # each writes its own bag
     print(f"{seconds:.0f} s of random lengths are in {args.output}." if seconds else "Nothing was recorded.")
     return status
+
+
+def _require_reachable(robot: Robot, channels: Channels, path: Path) -> None:
+    """A slip of the decimal point would otherwise be found only by pulling at the limit of tension."""
+    for name, bounds in channels.muscles.items():
+        bound, travel = max(bounds, key=abs), np.ptp(robot.length_limits[robot.muscle_names.index(name)])
+        if abs(bound) > travel:
+            raise InputError(f"{path}: muscles.{name}: {bound:g} m is more than its whole travel, of {travel:.3f} m")
 
 
 def _of_loop(
