@@ -8,7 +8,7 @@ from myoloop.bags.reading import reading_bag
 from myoloop.bags.recorder import recording
 from myoloop.cli.pictures import Backdrop, save_animation
 
-BALL = """<mujoco><worldbody>
+BALL = """<mujoco><option timestep="0.01" gravity="0 0 -1"/><worldbody>
   <site name="mark"/>
   <geom name="floor" type="box" size="0.3 0.3 0.01" pos="1 0 0.49"/>
   <body name="ball" pos="1 0 1"><freejoint/><geom size="0.05" rgba="0 1 0 1"/></body>
@@ -44,6 +44,7 @@ def moved(robot, **options):
     return loop
 
 
+@pytest.mark.filterwarnings("error")
 def test_an_object_falls_freely_and_lands_and_leaves_the_worn_robot_as_it_was(arm, ball):
     alone, loop = moved(arm), moved(arm, scene=ball)
     assert loop.backend.scene.state()[7] == pytest.approx(1 - 9.81 / 2 * loop.backend.time**2, abs=0.002)

@@ -103,7 +103,9 @@ class MjcfScene(Scene):
         self._spec = skeleton.spec
 
     def build(self, spec: mujoco.MjSpec) -> None:
-        spec.attach(self._spec.copy(), prefix="scene/", frame=spec.worldbody.add_frame())
+        objects = self._spec.copy()
+        objects.option = spec.option  # or MuJoCo warns of each difference, and writes a log file
+        spec.attach(objects, prefix="scene/", frame=spec.worldbody.add_frame())
 
     def __str__(self) -> str:
         return str(self._path)
