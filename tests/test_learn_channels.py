@@ -126,7 +126,9 @@ def test_going_on_from_a_schema_heeds_the_files_network_or_refuses_it(bag, tmp_p
     file, first, second = (tmp_path / name for name in ("channels.yaml", "first.npz", "second.npz"))
     replace(schema(), layers=[layer / 2 for layer in schema().layers]).save(first)
     for changes, status in ({"units": 7}, 2), ({"memory": 3, "steps": 20}, 0):
-        file.write_text(CHANNELS.model_copy(update={"network": CHANNELS.network.model_copy(update=changes)}).model_dump_json())
+        file.write_text(
+            CHANNELS.model_copy(update={"network": CHANNELS.network.model_copy(update=changes)}).model_dump_json()
+        )
         assert main(["learn", FILE, str(bag), f"--from={first}", f"--channels={file}", "-o", str(second)]) == status
     assert "network.units: must be" in capsys.readouterr().err
     assert load_dynamic(second, PENDULUM).channels.network.memory == 3

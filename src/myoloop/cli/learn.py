@@ -120,10 +120,7 @@ def _learn_dynamic(robot: Robot, args: argparse.Namespace, report: Path, sources
         sources.append(f"{bag}: {trace.duration:.0f} s" + f" of {label}" * bool(label))
         entries = trace.entries
     (kept, held_out), progress = split(traces), partial(show, "Learning")
-    if first:
-        schema = retrained(first, kept, progress=progress)
-    else:
-        schema = train_dynamic(robot, kept, progress=progress)
+    schema = retrained(first, kept, progress=progress) if first else train_dynamic(robot, kept, progress=progress)
     show("Reporting", 1.0)
     curves = {STILL: error_curves(schema, held_out, is_still=True)}
     curves |= {name: error_curves(each, held_out) for name, each in ((BEFORE, first), (AFTER, schema)) if each}

@@ -95,7 +95,7 @@ class Pilot:
         self.judge()
 
     def pursue(self, *costs: Cost, start: float | None = None) -> None:
-        """Minimise their sum from the next period on. With a `start`, a `Goal` sets out then from where the robot is."""
+        """Minimise their sum from the next period on. A `Goal` sets out at `start`, from where the robot is."""
         self._costs, self._start, self.problem = costs, start, ""
 
     def drop(self, reason: str = "") -> None:
