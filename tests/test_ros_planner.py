@@ -20,7 +20,7 @@ from test_ros import Rig
 from trajectory_msgs.msg import JointTrajectory
 
 from myoloop.cli import main
-from myoloop.errors import Refused
+from myoloop.errors import InputError, Refused
 from myoloop.learning.dynamic.babbling import babble_lengths
 from myoloop.learning.dynamic.bags import read_trace
 from myoloop.ros.client import private_graph
@@ -240,3 +240,8 @@ def test_a_wrong_plan_is_refused_before_the_robot_starts(tmp_path, capsys, optio
     status = main(["up", FILE, *(word.replace("SCHEMA", str(file)) for word in options)])
     signal.signal(signal.SIGTERM, handler)
     assert status == 2 and cause in (error := capsys.readouterr().err) and "Starting" not in error
+
+
+def test_a_misspelt_weight_is_refused():
+    with pytest.raises(InputError, match="angel has a weight, but no target"):
+        goal_message({"angle": 0.0}, weights={"angel": 0.0})

@@ -11,6 +11,7 @@ from myoloop.errors import InputError, Refused
 from myoloop.ros.client import START_TIMEOUT, Client, trajectory_message
 from myoloop.ros.messages import set_seconds, to_seconds
 from myoloop.schema.dynamic import DynamicSchema, Goal
+from myoloop.schema.dynamic.goals import require_targets
 
 GOAL, ESTIMATE, ANOMALY = "planner/goal", "planner/estimate", "planner/anomaly"
 FORECAST, LABEL = "planner/forecast", "planner/label"
@@ -35,6 +36,7 @@ def goal_message(
     columns = [np.broadcast_to(values, seconds.shape) for values in targets.values()]
     message = trajectory_message(list(targets), seconds, np.reshape(columns, (-1, len(seconds))).T)
     if weights:
+        require_targets(weights, targets)
         message.points[0].effort = [float(weights.get(name, 1.0)) for name in targets]
     return message
 

@@ -60,8 +60,7 @@ class Goal:
         spreads = np.concatenate([schema.reading_scales.spread, schema.command_scales.spread])
         if not targets:
             raise InputError("a goal needs a target")
-        if odd := weights.keys() - targets.keys():
-            raise InputError(f"{min(odd)} has a weight, but no target")
+        require_targets(weights, targets)
         self._times = np.zeros(1) if times is None else _checked_times(times)
         self._targets, self._weights = np.full((len(self._times), len(names)), np.nan), np.zeros(len(names))
         for name, given in targets.items():
@@ -103,6 +102,11 @@ class Goal:
         places = np.interp(times, self._times, np.arange(len(self._times))).round(6)
         before, after = self._targets[np.floor(places).astype(int)], self._targets[np.ceil(places).astype(int)]
         return before + (places % 1)[:, None] * (after - before)
+
+
+def require_targets(weights: Mapping[str, float], targets: Mapping[str, ArrayLike]) -> None:
+    if odd := weights.keys() - targets.keys():
+        raise InputError(f"{min(odd)} has a weight, but no target")
 
 
 def _checked_times(given: ArrayLike) -> Floats:
