@@ -200,7 +200,6 @@ def test_the_learner_betters_a_schema_and_the_planner_takes_it_up(bench):
         learner.work()
         if learner.finding().values["accepted"]:
             break
-    learner.destroy_node()
     unseen = trace("calm", 5, 4)
     assert misfit(load_dynamic(bench.file, PENDULUM), unseen) < misfit(poor, unseen) / 2
     bench.wait(2)
@@ -208,6 +207,9 @@ def test_the_learner_betters_a_schema_and_the_planner_takes_it_up(bench):
     bench.file.write_text("damaged")
     bench.wait(2)
     assert bench.reports("keeping the schema in use")["schemas"] == "2"
+    with pytest.raises(InputError, match="something else has replaced it"):
+        learner.work()
+    learner.destroy_node()
     schema().save(bench.file)
     bench.wait(2)
     bench.client.wait_for("the first schema", lambda: bench.client.diagnostic("planning")["schemas"] == "3")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.context import Context
@@ -57,3 +58,12 @@ def run_companion(kind: Callable[[Context, str], Companion], namespace: str, arg
             node.serve()
         finally:
             node.destroy_node()
+
+
+def file_version(path: Path) -> tuple[int, int] | None:
+    """Changes when the file is written or replaced."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns

@@ -13,7 +13,7 @@ from myoloop.body.robot import Robot
 from myoloop.errors import InputError
 from myoloop.learning.dynamic.sampler import Period, as_trace
 from myoloop.ros import qos
-from myoloop.ros.companion import Companion
+from myoloop.ros.companion import Companion, file_version
 from myoloop.ros.diagnostics import ERROR, OK, WARN, Finding
 from myoloop.ros.feed import Feed
 from myoloop.ros.listener import Listener
@@ -72,7 +72,7 @@ class DynamicLearnerNode(LearnerNode):
 
     def __init__(self, path: Path, saved: DynamicSchema, context: Context, namespace: str) -> None:
         super().__init__(saved.robot, path, True, context, namespace)
-        self._learner, self._periods = DynamicLearner(saved), list[Period]()
+        self._learner, self._periods, self._version = DynamicLearner(saved), list[Period](), file_version(path)
         self._feed = Feed(self, saved.robot, saved.channels, saved.entries, is_for_learning=True)
 
     @property
@@ -91,11 +91,18 @@ class DynamicLearnerNode(LearnerNode):
             memory, verdict = learner.memory, learner.learn(trace)
             self._is_idle = verdict is None and learner.memory is memory
             if verdict:
+                self._require_own_file()
                 self._conclude(verdict, verdict.is_better, learner.schema)
+                self._version = file_version(self._path)
+        self._require_own_file()
         time.sleep(_POLL_TIME)
 
     def finding(self) -> Finding:
         return self._finding(self._feed.trouble or self._feed.latched or self._feed.flaw)
+
+    def _require_own_file(self) -> None:
+        if file_version(self._path) not in (self._version, None):
+            raise InputError(f"{self._path}: something else has replaced it; start the learner again")
 
 
 class StaticLearnerNode(LearnerNode):

@@ -22,7 +22,7 @@ from myoloop.learning.dynamic.sampler import Period
 from myoloop.ros import plan_messages, qos
 from myoloop.ros.client import trajectory_message
 from myoloop.ros.commands import RAMPS, checked_start
-from myoloop.ros.companion import Companion
+from myoloop.ros.companion import Companion, file_version
 from myoloop.ros.diagnostics import OK, WARN, Finding
 from myoloop.ros.feed import Feed
 from myoloop.ros.messages import StateMessage, set_seconds
@@ -41,7 +41,7 @@ class PlannerNode(Companion):
     def __init__(self, path: Path, schema: DynamicSchema, cost: Cost | None, context: Context, namespace: str) -> None:
         super().__init__(PLANNER, schema.robot, context, namespace, has_parameters=True)
         self._path, self._cost, self._channels, self._entries = path, cost, schema.channels, schema.entries
-        self._version, self._schemas, self._file_problem = _version(path), 1, ""
+        self._version, self._schemas, self._file_problem = file_version(path), 1, ""
         self._pilot = Pilot(schema, PilotSettings())
         self._declare_settings()
         self._feed = Feed(self, self.robot, schema.channels, schema.entries)
@@ -177,7 +177,7 @@ class PlannerNode(Companion):
         self._estimates.publish(self._table.filled(now, follower.estimate if len(follower) else unknowns))
 
     def _look_at_file(self) -> None:
-        if (version := _version(self._path)) == self._version:
+        if (version := file_version(self._path)) == self._version:
             return
         self._version, self._file_problem = version, ""
         try:
@@ -216,11 +216,3 @@ class PlannerNode(Companion):
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
