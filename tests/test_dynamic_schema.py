@@ -158,11 +158,12 @@ def test_the_bias_alone_adapts_to_a_new_situation():
     assert misfit(trained(), trace[60:], follower.bias) < 0.5 * min(known)
 
 
-def test_the_learner_follows_a_plant_that_has_changed():
+def test_the_learner_follows_a_plant_that_has_changed_and_keeps_a_label_that_it_does_not_meet():
     learner, later = DynamicLearner(trained()), run("light", 30, gain=2.0)
     verdicts = [learner.learn(run("", seed, 200, gain=2.0)) for seed in range(20, 23)]
     assert verdicts[0] is None and verdicts[1].is_better
     assert misfit(learner.schema, later) < 0.4 * misfit(trained(), later)
+    assert misfit(learner.schema, unmet := run("heavy", 30)) < 2 * misfit(trained(), unmet)
     assert learner.learn(replace(later, commands=np.tile(REST, (300, 1)))) is None
 
 

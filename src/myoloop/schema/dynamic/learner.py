@@ -13,10 +13,13 @@ from myoloop.schema.learner import Verdict
 _STEPS = 150  # of training, in a round
 _MOST_PERIODS = 6000  # in its memory
 _LEAST_MOVE = 0.3  # of some command's spread
+_LEAST_DREAM, _TURNING = 300, 0.15  # periods, and the chance in each that a command takes a new goal
 
 
 class DynamicLearner:
     """Each trace counts as of the known label that explains it best.
+
+    Labels that it has not met are rehearsed on the first schema's own simulations, or they would be forgotten.
 
     Attributes:
         schema: the best so far.
@@ -26,7 +29,7 @@ class DynamicLearner:
     def __init__(self, schema: DynamicSchema) -> None:
         self.schema = schema
         self.memory: list[Trace] = []
-        self._candidate, self._rounds = schema, 0
+        self._first, self._candidate, self._rounds = schema, schema, 0
 
     def learn(self, trace: Trace) -> Verdict | None:
         """Train on all that came before this trace, and test on it. Return None if there was too little."""
@@ -43,8 +46,25 @@ class DynamicLearner:
         if sum(len(part) for old in earlier for part in old.stretches()) < FEWEST_PERIODS:
             return None
         self._rounds += 1
-        self._candidate = retrained(self._candidate, earlier, _STEPS, self._rounds)
+        met, random = {old.label for old in earlier}, np.random.default_rng(self._rounds)
+        periods = max(sum(map(len, earlier)) // len(met), _LEAST_DREAM)
+        dreams = [_dream(self._first, other, periods, random) for other in schema.biases if other not in met]
+        self._candidate = retrained(self._candidate, [*earlier, *dreams], _STEPS, self._rounds)
         verdict = Verdict.between(misfit(self._candidate, trace), misfits[label])
         if verdict.is_better:
             self.schema = self._candidate
         return verdict
+
+
+def _dream(schema: DynamicSchema, label: str, periods: int, random: np.random.Generator) -> Trace:
+    """What it expects of random commands, within the range and speed that it was trained on."""
+    scales, count = schema.command_scales, len(schema.channels.commands)
+    commands, goals, speeds = np.tile(scales.mean, (periods, 1)), scales.mean, scales.fastest
+    for period in range(1, periods):
+        is_turning, last = random.random(count) < _TURNING, commands[period - 1]
+        goals = np.where(is_turning, random.uniform(scales.lowest, scales.highest), goals)
+        speeds = np.where(is_turning, scales.fastest * random.random(count), speeds)
+        commands[period] = last + np.clip(goals - last, -speeds, speeds)
+    readings = random.normal(schema.simulate(commands, label), schema.noise)
+    times = schema.channels.period * np.arange(periods)
+    return Trace(schema.channels, schema.entries, times, commands, readings, label)
