@@ -66,5 +66,5 @@ def _dream(schema: DynamicSchema, label: str, periods: int, random: np.random.Ge
         speeds = np.where(is_turning, scales.fastest * random.random(count), speeds)
         commands[period] = last + np.clip(goals - last, -speeds, speeds)
     readings = random.normal(schema.simulate(commands, label), schema.noise)
-    times = schema.channels.period * np.arange(periods)
+    times = schema.channels.period * np.arange(periods, dtype=float)
     return Trace(schema.channels, schema.entries, times, commands, readings, label)
