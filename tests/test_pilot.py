@@ -11,8 +11,11 @@ import pytest
 from rig import pendulum_with
 from swinging import CHANNELS, FILE, PENDULUM, local_port, schema, trace
 
+import myoloop
 from myoloop.errors import InputError
+from myoloop.learning.dynamic.babbling import babble_lengths
 from myoloop.learning.dynamic.pilot import Pilot, PilotSettings
+from myoloop.learning.dynamic.port import LoopPort
 from myoloop.learning.dynamic.sampler import Period
 from myoloop.schema.dynamic import Goal
 
@@ -139,3 +142,26 @@ def test_an_unknown_label_and_a_schema_of_other_channels_are_refused():
     other = replace(schema(), channels=CHANNELS.model_copy(update={"period": 0.2}))
     with pytest.raises(InputError, match="its channels are not those"):
         Pilot(schema(), PilotSettings()).take_up(other)
+
+
+def test_babbling_stays_about_a_posture_that_was_taken_after_the_port_was_made():
+    loop = myoloop.Loop(myoloop.open_backend("mujoco", PENDULUM, rate=200))
+    port = LoopPort(loop, CHANNELS.model_copy(update={"muscles": dict.fromkeys(CHANNELS.muscles, (-1e-4, 1e-4))}))
+    loop.send(myoloop.JointTrajectory.to({"swing": 0.5}, 0.8))
+    loop.run(1.2)
+    babble_lengths(port, 0.5)
+    assert port.read("angle") == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(("delay", "expected"), [(0.0, [0.033, 0.067, 0.1]), (1.0, [0.0, 0.0, 0.1])])
+def test_a_first_point_that_is_still_to_come_is_not_rushed_to(delay, expected):
+    now = (flight := Flight()).port.time
+    flight.pilot.pursue(Goal(schema(), {"angle": [0.1]}, [now + 1.5]), start=now + delay)
+    flight.fly(15)
+    assert flight.port.take().of("angle")[5::5, 0] == pytest.approx(expected, abs=0.025)
+
+
+def test_nothing_is_planned_far_from_where_the_schema_was_trained(flight):
+    flight.pilot.follow(Period(flight.port.time, flight.last + np.array([0, 0.03]), flight.port.reading))
+    flight.pilot.begin()
+    assert flight.pilot.command(np.inf) is None and "lower is far from the lengths" in flight.pilot.problem

@@ -1,7 +1,8 @@
 """What a planner is to achieve."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from myoloop.schema.dynamic.trace import channel_of, columns
 
 MAX_WAYPOINTS = 10_000
 _MOST_WEIGHT = 1e9
+_STEP_TIME = 1e-3  # s
 
 
 class Forecast(NamedTuple):
@@ -58,8 +60,7 @@ class Goal:
         spreads = np.concatenate([schema.reading_scales.spread, schema.command_scales.spread])
         if not targets:
             raise InputError("a goal needs a target")
-        if odd := weights.keys() - targets.keys():
-            raise InputError(f"{min(odd)} has a weight, but no target")
+        require_targets(weights, targets)
         self._times = np.zeros(1) if times is None else _checked_times(times)
         self._targets, self._weights = np.full((len(self._times), len(names)), np.nan), np.zeros(len(names))
         for name, given in targets.items():
@@ -87,11 +88,25 @@ class Goal:
         weighted = self._weights * errors / len(errors)
         return float(np.vdot(weighted, errors)), 2 * weighted
 
+    def setting_out(self, start: float, now: float, values: Floats) -> Self:
+        """The same, but a first point that is still to come is approached evenly from (D + U,) `values` at `start`."""
+        if self._times[0] <= now:
+            return self
+        goal, first = copy.copy(self), np.where(np.isnan(self._targets[0]), np.nan, values)
+        goal._times = np.append(min(max(start, now), self._times[0] - _STEP_TIME), self._times)
+        goal._targets, goal._asked = np.vstack([first, self._targets]), np.zeros(0)
+        return goal
+
     def at(self, times: Floats) -> Floats:
         """(H, D + U) the targets then."""
         places = np.interp(times, self._times, np.arange(len(self._times))).round(6)
         before, after = self._targets[np.floor(places).astype(int)], self._targets[np.ceil(places).astype(int)]
         return before + (places % 1)[:, None] * (after - before)
+
+
+def require_targets(weights: Mapping[str, float], targets: Mapping[str, ArrayLike]) -> None:
+    if odd := weights.keys() - targets.keys():
+        raise InputError(f"{min(odd)} has a weight, but no target")
 
 
 def _checked_times(given: ArrayLike) -> Floats:
