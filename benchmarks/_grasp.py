@@ -20,7 +20,7 @@ AHEAD, NAMING = 2.0, 5.0  # s
 
 
 class Watched(Grasp):
-    """Keeps the true contact forces at 100 Hz, and the wrist's true angles."""
+    """Keeps the true contact forces at 100 Hz, the wrist's true angles, and whether the object has fallen."""
 
     def start(self, simulator):
         super().start(simulator)
@@ -31,7 +31,7 @@ class Watched(Grasp):
         super().step(dt)
         self._ticks += 1
         if self.rows is not None and self._ticks % 10 == 0:
-            self.rows.append(np.concatenate(self._truth))
+            self.rows.append(np.concatenate([*self._truth, [self.held is None]]))
 
 
 def trial(seed, saved=None):
@@ -50,10 +50,10 @@ def trial(seed, saved=None):
 def prediction(schema, trained_on, tested_on):
     """The RMS error 2 s ahead, in each entry's spread, with the four channels counting the same."""
     spread, steps = schema.reading_scales.spread, round(AHEAD / CHANNELS.period)
-    ours = np.concatenate([forecast_errors(schema, trace, steps) for trace in tested_on], axis=1)
-    linear = linear_errors(trained_on, tested_on, spread, CHANNELS.network.memory, steps)
+    ours = np.concatenate([forecast_errors(schema, trace, steps)[-1] for trace in tested_on])
+    linear = linear_errors(trained_on, tested_on, spread, schema.membership, CHANNELS.network.memory, steps)
     shares = schema.membership / schema.membership.sum(axis=0)
-    ours, linear = (np.nanmean((errors[-1] / spread) ** 2, axis=0) @ shares for errors in (ours, linear))
+    ours, linear = (np.nanmean((errors / spread) ** 2, axis=0) @ shares for errors in (ours, linear))
     by_channel = zip(CHANNELS.sensors, np.sqrt(ours / linear), strict=True)
     return {"prediction_ratio": np.sqrt(ours.sum() / linear.sum())} | {
         f"prediction_ratio_{k}": v for k, v in by_channel
@@ -75,7 +75,7 @@ def hold_each(port, scene, schema, seed):
         [hold(port, scene, schema, name, [seed, index], is_planned) for is_planned in (True, False)]
         for index, name in enumerate(THINGS)
     ]
-    forces, angles = np.split(np.array(runs), [len(HAND.contact_names)], axis=3)
+    forces, angles, is_lost = np.split(np.array(runs), [len(HAND.contact_names), -1], axis=3)
     errors = forces - forces[:, :, :1]
     (ours, still), travel = np.sqrt(np.mean(errors**2, axis=(0, 2, 3))), angles.std(axis=2).mean(axis=(0, 2))
     tips = np.sqrt(np.mean(errors[..., np.array(HAND.contact_names) != "palm"] ** 2, axis=(0, 2, 3)))
@@ -84,12 +84,14 @@ def hold_each(port, scene, schema, seed):
         "grasp_fingertip_ratio": tips[0] / tips[1],
         "grasp_force_error_n": ours,
         "grasp_wrist_travel_ratio": travel[0] / travel[1],
+        "grasp_drops": is_lost[:, 0, -1].sum(),
+        "grasp_drops_held_still": is_lost[:, 1, -1].sum(),
         "record": errors,
     }
 
 
 def hold(port, scene, schema, name, seed, is_planned):
-    """(T, 8) the true forces and angles. Planned or not, the wrist's muscles get the same commands, and the pushes."""
+    """(T, 9) the scene's rows. Planned or not, the wrist's muscles get the same commands, and the pushes."""
     planner, goal, pushes = begin_holding(port, scene, schema, name, seed)
     follower, first, scene.rows = planner.follower, port.command, []
     for push in pushes:

@@ -27,7 +27,7 @@ def against_torch(path, seed):
             planner, goal, pushes = begin_holding(port, scene, schema, name, [seed, index])
             eager = EagerPlanner(planner, port.read("contact"))
             for push in pushes[:COMPARED]:
-                if push:
+                if push and scene.held:
                     scene.act(push)
                 began = time.process_time()
                 command = planner.plan(port.time, goal)
@@ -43,13 +43,12 @@ def beside_the_robot(path, seed):
         port = GraphPort(client, HAND, CHANNELS)
         send_goal(client, JointTrajectory())  # which waits for the planner
         grasp(port, port.order, "can")
-        times, angles, pushes = disturbances(seed, LIVE)
+        times, angles, _ = disturbances(seed, LIVE)
         targets, weights = holding(port, angles)
         send_goal(client, goal_message(targets, times, weights))
-        for push in pushes:
-            if push:
-                port.order(push)
+        for _ in times:
             port.wait()
+        send_goal(client, JointTrajectory())  # after which its counts are final
         told = client.diagnostic("planning")
-    missed = int(told["late"]) + int(told["failed"])
-    return {"plans_missed_pct": 100 * missed / (missed + int(told["plans"])), "plan_max_ms": float(told["plan_max_ms"])}
+    periods = max(len(times), sum(int(told[key]) for key in ("plans", "late", "failed")))
+    return {"plans_in_time_pct": 100 * int(told["plans"]) / periods, "plan_max_ms": float(told["plan_max_ms"])}

@@ -22,6 +22,8 @@ TARGETS = {
     "steering_error_deg": "≤ 3",
     "cloth_spread_pct": "≥ 80",
     "plan_speedup": "≥ 5",
+    "plan_cost_ratio": "about 1",
+    "plans_in_time_pct": "100",
 }
 
 
@@ -50,7 +52,8 @@ def main():
             from _planning_speed import against_torch, beside_the_robot
 
             schemas = [(Path(folder) / f"{seed}.npz", seed) for seed in seeds]
-            speeds = [against_torch(*schema) for schema in schemas]
+            with threadpool_limits(1):
+                speeds = [against_torch(*schema) for schema in schemas]
             results |= {key: np.mean([body[key] for body in speeds]) for key in speeds[0]}
             results |= beside_the_robot(*schemas[0])
     targets = {key: target for key, target in TARGETS.items() if key in results}

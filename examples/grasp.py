@@ -1,7 +1,7 @@
 """A worn hand practises on five objects, then names each and keeps its grip while it is swayed and pushed.
 
 It runs on MuJoCo alone, since Gazebo gives no contact forces here. The first run practises and trains, which takes a
-few minutes, and saves the schema for the next. Options go to `myoloop up`.
+few minutes, and saves the schema for the next: delete that for another body. Options go to `myoloop up`.
 """
 
 import sys
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from hand_moves import CHANNELS, HAND, disturbances, grasp, holding, practice
+from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
 from myoloop.backends.scenes.grasp import THINGS, Grasp
@@ -24,20 +25,20 @@ GRAPH = ["hand", "--scene=grasp", "--worn=1", "--lockstep", *sys.argv[1:]]
 if not SCHEMA.exists():
     with private_graph(GRAPH) as client:
         port = GraphPort(client, HAND, CHANNELS)
-        traces = list(practice(port, port.order, 400.0))
+        traces = list(practice(port, port.order, 600.0))
     SCHEMA.parent.mkdir(exist_ok=True)
     train_dynamic(HAND, traces).save(SCHEMA)
 
 with private_graph([*GRAPH, f"--plan={SCHEMA}"]) as client:
     port, captions, traces = GraphPort(client, HAND, CHANNELS), {}, []
     send_goal(client, JointTrajectory())  # no goal: this waits for the planner
-    camera = port.film()
+    camera, labels = port.film(), client.record(String, "planner/label")
     for seed, name in enumerate(THINGS):
         start = port.time
         grasp(port, port.order, name)
         times, angles, pushes = disturbances(seed, 8.0)
         targets, weights = holding(port, angles)
-        label = client.diagnostic("planning")["label"]
+        label = labels[-1].data
         captions |= {start: "Grasping", port.time: f"It takes this for the {label}"}
         traces.append(port.take())
         send_goal(client, goal_message(targets, times, weights))
