@@ -32,7 +32,8 @@ if not SCHEMA.exists():
 with private_graph([*GRAPH, f"--plan={SCHEMA}"]) as client:
     port, captions, traces = GraphPort(client, HAND, CHANNELS), {}, []
     send_goal(client, JointTrajectory())  # no goal: this waits for the planner
-    camera, labels = port.film(), client.record(String, "planner/label")
+    camera, labels = port.film(), []
+    client.node.create_subscription(String, "planner/label", labels.append, 10)
     for seed, name in enumerate(THINGS):
         start = port.time
         grasp(port, port.order, name)
