@@ -16,4 +16,4 @@ muscles:
   ring_flexor: *finger
   little_flexor: *finger
 stiffness: 5000
-network: {steps: 16000, restraint: 0.3, knee: 0.01, drift: 0.7}
+network: {steps: 10000, restraint: 0.4, knee: 0.02, drift: 0.7}
