@@ -5,9 +5,10 @@ from collections import deque
 import numpy as np
 
 import myoloop
-from myoloop.backends.scenes.wheel import road_angles, steering_postures, turns
+from myoloop.backends.scenes.wheel import road_angles
 from myoloop.learning.babbling import Babbler
 from myoloop.learning.collecting import babble
+from myoloop.learning.steering import PRACTICE, SETTINGS, WheelLoad, felt_load, steering_postures, turns
 from myoloop.schema import BodySchema, Learner
 
 LEARNING_TIME, DRIVING_TIME, UNLEARNED_TIME = 90.0, 600.0, 120.0  # s
@@ -16,8 +17,8 @@ SAMPLE_TIME, NOTICE = 0.01, 0.5  # s
 
 def trial(seed):
     arm, road = myoloop.load_robot("arm"), road_angles([seed, 3], DRIVING_TIME)
-    run = steer(seated(arm, seed, learned(arm, seed)), road, DRIVING_TIME)
-    unlearned = steer(seated(arm, seed), road, UNLEARNED_TIME)
+    run = steer(seated(learned(arm, seed), seed), road, DRIVING_TIME)
+    unlearned = steer(seated(BodySchema(arm), seed), road, UNLEARNED_TIME)
     errors = np.degrees(run["angle"] - road(run["time"]))
     shown = slice(0, len(unlearned["time"]), 10)
     return {
@@ -48,15 +49,20 @@ def learned(arm, seed):
     loop, learner = myoloop.Loop(myoloop.open_backend("mujoco", arm, worn=seed)), Learner(BodySchema(arm))
     for recording in babble(loop, LEARNING_TIME, Babbler(arm, seed), marker=True):
         learner.learn(recording)
-    return learner.schema.adoption()
+    return learner.schema
 
 
-def seated(arm, seed, schema=None):
-    """A loop whose hand has taken hold of the knob."""
-    loop = myoloop.Loop(myoloop.open_backend("mujoco", arm, worn=seed, scene="wheel"), schema=schema)
+def seated(schema, seed):
+    """A loop whose hand has taken hold of the knob, and has felt the wheel's load."""
+    arm = schema.robot
+    loop = myoloop.Loop(myoloop.open_backend("mujoco", arm, worn=seed, scene="wheel"), [WheelLoad], schema.adoption())
     loop.send(myoloop.JointTrajectory(arm.joint_names, [3.0], [steering_postures(arm)(0.0)]))
     loop.run(4.0)
     loop.backend.scene.act("grip")
+    for stage, changes in SETTINGS.items():
+        loop.send(myoloop.Tune(stage, changes))
+    felt = {key: column[::10] for key, column in steer(loop, PRACTICE, PRACTICE.x[-1]).items()}
+    loop.send(myoloop.Tune("wheel_load", felt_load(schema.body, felt["time"], felt["estimate"], felt["sensed"])))
     loop.run(1.0)
     return loop
 
@@ -72,6 +78,8 @@ def steer(loop, road, seconds):
         rows.append(
             {
                 "time": time,
+                "estimate": loop.controller.estimator.position.copy(),
+                "sensed": loop.readings.muscles["tension"].copy(),
                 "angle": body.scene.angle,
                 "joints": body.data.qpos.copy(),
                 "joint_speeds": body.data.qvel.copy(),

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.interpolate import CubicSpline, PchipInterpolator
-from scipy.optimize import least_squares
+from scipy.interpolate import PchipInterpolator
 
 from myoloop.backends.scene import Scene
 from myoloop.backends.car_parts import ACCENT, STEEL, point_on, rod
 from myoloop.body.robot import Robot
 from myoloop.body.shapes import Surface
-from myoloop.control.inputs import JointTrajectory
-from myoloop.errors import InputError, Refused
+from myoloop.errors import Refused
 from myoloop.jit import Floats, kernel
 
 if TYPE_CHECKING:
@@ -24,8 +22,7 @@ _HUB, _RADIUS, _TILT = np.array([0.41, 0.22, 0.8]), 0.16, math.radians(25)  # m,
 _UP, _LEFT = np.array([math.sin(_TILT), 0.0, math.cos(_TILT)]), np.array([0.0, 1.0, 0.0])
 _INERTIA, _DAMPING, _FRICTION = 0.04, 0.2, 0.5  # kg·m², N·m·s and N·m
 _CENTRING, _CENTRING_ANGLE = 2.5, math.radians(90)  # N·m at most, and where it is 76% of that
-_REACH, _CLOSING_TIME = 0.05, 0.3  # m from which the fingers draw the knob into the palm, and s
-_WAYPOINT_TIME = 0.05  # s
+_REACH, _CLOSING_TIME = 0.1, 0.3  # m from which the fingers draw the knob into the palm, and s
 
 
 class Wheel(Scene):
@@ -83,21 +80,15 @@ def knob(angle: float) -> Floats:
     return _HUB + _RADIUS * (math.cos(angle) * _UP + math.sin(angle) * _LEFT)
 
 
-def steering_postures(arm: Robot) -> CubicSpline:
-    """The (N,) posture that has the end effector on the knob, against the wheel's angle, for any number of turns.
+@kernel
+def knob_lever(angle: float) -> Floats:
+    """(3,) its travel per angle, in m/rad."""
+    return _RADIUS * (math.cos(angle) * _LEFT - math.sin(angle) * _UP)
 
-    Of all such postures, it is about the nearest to the middle of the joints' ranges.
-    """
-    angles, (low, high) = np.linspace(0, 2 * np.pi, 37), arm.joint_limits.T
-    middle = (low + high) / 2
 
-    def errors(posture: Floats, angle: float) -> Floats:
-        return np.append(1000 * (arm.tip_position(posture) - knob(angle)), np.tan(2.8 * (posture - middle) / (high - low)) / 10)
-
-    fits = [least_squares(errors, middle, bounds=(low, high), args=(angle,)) for angle in angles[:-1]]
-    if (miss := max(math.hypot(*fit.fun[:3]) for fit in fits)) > 1:
-        raise InputError(f"{arm.name} cannot follow the wheel's knob: it misses by up to {miss:.0f} mm")
-    return CubicSpline(angles, [fit.x for fit in (*fits, fits[0])], bc_type="periodic")
+def knob_angle(position: Floats) -> float:
+    """The angle, within half a turn, at which the knob is nearest to a position."""
+    return math.atan2((position - _HUB) @ _LEFT, (position - _HUB) @ _UP)
 
 
 def road_angles(seed: int | Sequence[int], seconds: float) -> PchipInterpolator:
@@ -111,15 +102,6 @@ def road_angles(seed: int | Sequence[int], seconds: float) -> PchipInterpolator:
             times += [arrival, arrival + hold]
             angles += [angle, angle]
     return PchipInterpolator(times, angles)
-
-
-def turns(arm: Robot, road: PchipInterpolator, start: float) -> Iterator[JointTrajectory]:
-    """One trajectory for each turn of `road_angles`, begun at `start`. The arm is free to rest between them."""
-    postures = steering_postures(arm)
-    for begin, end in zip(road.x[1::2], road.x[2::2], strict=False):
-        times = np.linspace(begin, end, round((end - begin) / _WAYPOINT_TIME))[1:]
-        speeds = postures(road(times), 1) * road(times, 1)[:, None]
-        yield JointTrajectory(arm.joint_names, times - begin, postures(road(times)), speeds, start=start + begin)
 
 
 @kernel
@@ -137,7 +119,7 @@ def _turn(
     """Advance the wheel's angle and speed in `motion`, and add the knob's pull on the hand to `torque`."""
     angle, speed = motion
     gap *= (1 - dt / _CLOSING_TIME) * (np.abs(gap) > 1e-9)
-    along = _RADIUS * (math.cos(angle) * _LEFT - math.sin(angle) * _UP)
+    along = knob_lever(angle)
     force = stiffness * (knob(angle) + gap - palm) + damping * (speed * along - np.sum(jacobian * qvel, axis=1))
     torque += np.sum(jacobian.T * force, axis=1)
     speed -= (np.sum(force * along) + _CENTRING * math.tanh(angle / _CENTRING_ANGLE) + _DAMPING * speed) * dt / _INERTIA
