@@ -10,3 +10,6 @@ muscles:
     path: [{link: shin, at: [-0.045, 0, 0.25]}, {link: foot, at: [-0.06, 0, 0]}]
   tibialis:
     path: [{link: shin, at: [0.045, 0, 0.25]}, {link: foot, at: [0.06, 0, 0]}]
+
+control:
+  supervisor: {approach_rate: 10}  # the range is short, and the default would slow the foot all over it
