@@ -16,7 +16,7 @@ from myoloop.jit import kernel
 RELEASED, FLOORED = np.array([0.0, -0.005]), np.array([-0.048, 0.02])  # m added to the first lengths
 STIFFNESS = 100_000.0  # N/m
 LEVELS = np.linspace(0, 1, 13)
-TUNING_TIME = 400.0  # s
+TUNING_TIME, GENERATIONS = 400.0, 160  # s
 
 
 class Gains(NamedTuple):
@@ -33,6 +33,7 @@ class Gains(NamedTuple):
 
 
 BOUNDS = Gains((0, 2), (0, 1), (0, 1), (0.02, 1), (0.02, 0.5), (0, 0.7), (0.3, 1), (0, 0.5), (0, 4), (0, 1.5))
+PLAIN = {"derivative_weight": (0, 1), "look_ahead": (0, 0)}
 
 
 @kernel
@@ -98,20 +99,24 @@ def measured_ankle(loop, random):
     return least_squares(lambda a: presses(a, outputs) - pressed, [3, 3, 0.05, 0.01, *LEVELS], bounds=(least, 50)).x
 
 
-def tuned(ankle, seed, **fixed):
-    """The best `Gains` on the stand-in, over a profile of its own."""
+def tuned(ankle, seed, **narrowed):
+    """The best `Gains` on the stand-in, over a profile of its own, within `BOUNDS` or those given."""
     times, random = np.arange(0, TUNING_TIME, PERIOD), np.random.default_rng([seed, 6])
     wanted, noise = town_speeds([seed, 7], TUNING_TIME)(times), random.normal(0, SPEEDOMETER_NOISE, len(times))
-    bounds = BOUNDS._replace(**{name: (value, value) for name, value in fixed.items()})
     found = differential_evolution(
         lambda gains: stand_in_error(gains, ankle, new_car(PERIOD), times, wanted, noise),
-        bounds, maxiter=40, popsize=6, rng=random, polish=False,
+        BOUNDS._replace(**narrowed), maxiter=GENERATIONS, popsize=6, rng=random, polish=False,
     )  # fmt: skip
-    return Gains(*found.x), found.fun
+    return Gains(*found.x)
 
 
-def follow(loop, gains, speeds, seconds):
-    """The true speed at the end of each period."""
-    true, memory, gains = Foot(loop), np.zeros(3), np.array(gains)
-    seen = speeds(np.arange(round(seconds / PERIOD)) * PERIOD + gains[-1])
-    return np.array([true.press(pid(gains, memory, want, loop.readings.channels["car"][0]))[1] for want in seen])
+def ready_pid(loop, gains, readying_time):
+    """Let it hold the car at rest for a moment. Return a function that follows some speeds for so many seconds."""
+    true, memory, terms = Foot(loop), np.zeros(3), np.array(gains)
+
+    def drive(speeds, seconds):
+        for wanted in speeds(np.arange(round(seconds / PERIOD)) * PERIOD + gains.look_ahead):
+            true.press(pid(terms, memory, wanted, loop.readings.channels["car"][0]))
+
+    drive(np.zeros_like, readying_time)
+    return drive

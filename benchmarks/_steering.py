@@ -1,30 +1,33 @@
-"""A worn `arm` learns its static schema from a marker, and then steers for ten minutes. Nothing senses the wheel."""
+"""A worn `arm` learns its static schema from a marker, and then steers for ten minutes. Nothing senses the wheel.
 
-from collections import deque
+For comparison it steers for a minute without that schema, and for one without the load that it has felt.
+"""
 
 import numpy as np
+from _truth import Truth
 
 import myoloop
 from myoloop.backends.scenes.wheel import road_angles
-from myoloop.learning.babbling import Babbler
-from myoloop.learning.collecting import babble
-from myoloop.learning.steering import PRACTICE, SETTINGS, WheelLoad, felt_load, steering_postures, turns
-from myoloop.schema import BodySchema, Learner
+from myoloop.learning.dynamic.port import LoopPort
+from myoloop.learning.steering import CHANNELS, Steering, learn_arm
+from myoloop.learning.wheel_load import WheelLoad
+from myoloop.schema import BodySchema
 
-LEARNING_TIME, DRIVING_TIME, UNLEARNED_TIME = 90.0, 600.0, 120.0  # s
-SAMPLE_TIME, NOTICE = 0.01, 0.5  # s
+DRIVING_TIME, COMPARING_TIME = 600.0, 60.0  # s
 
 
 def trial(seed):
     arm, road = myoloop.load_robot("arm"), road_angles([seed, 3], DRIVING_TIME)
-    run = steer(seated(learned(arm, seed), seed), road, DRIVING_TIME)
-    unlearned = steer(seated(BodySchema(arm), seed), road, UNLEARNED_TIME)
-    errors = np.degrees(run["angle"] - road(run["time"]))
+    schema = learn_arm(arm, seed)
+    run = steer(schema, seed, road, DRIVING_TIME)
+    unlearned = steer(BodySchema(arm), seed, road, COMPARING_TIME)
+    unfelt = steer(schema, seed, road, COMPARING_TIME, is_felt=False)
     shown = slice(0, len(unlearned["time"]), 10)
     return {
-        "steering_error_deg": rms(errors),
-        "steering_peak_error_deg": np.abs(errors).max(),
-        "steering_unlearned_error_deg": rms(np.degrees(unlearned["angle"] - road(unlearned["time"]))),
+        "steering_error_deg": rms(run["error"]),
+        "steering_peak_error_deg": np.abs(run["error"]).max(),
+        "steering_unlearned_error_deg": rms(unlearned["error"]),
+        "steering_unfelt_error_deg": rms(unfelt["error"]),
         **limits(arm, run),
         "steering_thermal_pct": 100 * run["is_capped"].any(axis=1).mean(),
         "steering_relaxing_pct": 100 * (run["release"] > 1e-4).any(axis=1).mean(),
@@ -45,53 +48,30 @@ def plot(axes, record):
     axes.legend()
 
 
-def learned(arm, seed):
-    loop, learner = myoloop.Loop(myoloop.open_backend("mujoco", arm, worn=seed)), Learner(BodySchema(arm))
-    for recording in babble(loop, LEARNING_TIME, Babbler(arm, seed), marker=True):
-        learner.learn(recording)
-    return learner.schema
-
-
-def seated(schema, seed):
-    """A loop whose hand has taken hold of the knob, and has felt the wheel's load."""
-    arm = schema.robot
-    loop = myoloop.Loop(myoloop.open_backend("mujoco", arm, worn=seed, scene="wheel"), [WheelLoad], schema.adoption())
-    loop.send(myoloop.JointTrajectory(arm.joint_names, [3.0], [steering_postures(arm)(0.0)]))
-    loop.run(4.0)
-    loop.backend.scene.act("grip")
-    for stage, changes in SETTINGS.items():
-        loop.send(myoloop.Tune(stage, changes))
-    felt = {key: column[::10] for key, column in steer(loop, PRACTICE, PRACTICE.x[-1]).items()}
-    loop.send(myoloop.Tune("wheel_load", felt_load(schema.body, felt["time"], felt["estimate"], felt["sensed"])))
-    loop.run(1.0)
-    return loop
-
-
-def steer(loop, road, seconds):
-    """Send each turn as a trajectory, and nothing during a hold. Return columns of the truth and of the reflexes."""
-    body, start, rows = loop.backend, loop.controller.time, []
+def steer(schema, seed, road, seconds, is_felt=True):
+    """Return columns of the truth and of the reflexes."""
+    body = myoloop.open_backend("mujoco", schema.robot, worn=seed, scene="wheel")
+    loop = myoloop.Loop(body, [WheelLoad], schema.adoption())
     thermal, relaxation = loop.controller.stages["thermal"], loop.controller.stages["relaxation"]
-    waiting = deque(turns(loop.robot, road, start))
-    while (time := body.time - start) < seconds:
-        if waiting and waiting[0].start < body.time + NOTICE:
-            loop.send(waiting.popleft())
-        rows.append(
-            {
-                "time": time,
-                "estimate": loop.controller.estimator.position.copy(),
-                "sensed": loop.readings.muscles["tension"].copy(),
-                "angle": body.scene.angle,
-                "joints": body.data.qpos.copy(),
-                "joint_speeds": body.data.qvel.copy(),
-                "muscles": body.actuators.copy(),
-                "is_capped": thermal.asks["yields"].copy(),
-                "release": relaxation.asks["release"] * relaxation.gates,
-            }
-        )
-        loop.run(SAMPLE_TIME)
-    if loop.controller.stop_reason:
-        raise RuntimeError(f"the arm stopped: {loop.controller.stop_reason}")
-    return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    steering = Steering(LoopPort(loop, CHANNELS), loop.send, schema)
+    steering.take_wheel(body.scene.act)
+    if is_felt:
+        steering.feel_load()
+
+    def sample():
+        return {
+            "angle": body.scene.angle,
+            "joints": body.data.qpos.copy(),
+            "joint_speeds": body.data.qvel.copy(),
+            "muscles": body.actuators.copy(),
+            "is_capped": thermal.asks["yields"].copy(),
+            "release": relaxation.asks["release"] * relaxation.gates,
+        }
+
+    truth = Truth(loop, sample)
+    steering.follow(road, seconds)
+    run = truth.columns()
+    return run | {"error": np.degrees(run["angle"] - road(run["time"]))}
 
 
 def limits(arm, run):
@@ -99,7 +79,8 @@ def limits(arm, run):
     muscles, (low, high) = run["muscles"], arm.joint_limits.T
     margins = np.minimum(run["joints"] - low, high - run["joints"])
     speeds = np.hstack([muscles["velocity"] / arm.muscles["max_speed"], run["joint_speeds"] / arm.joints["max_speed"]])
-    past = muscles["tension"] > arm.max_tension, muscles["core"] > arm.muscles["max_temperature"], margins < 0, np.abs(speeds) > 1
+    is_hot = muscles["core"] > arm.muscles["max_temperature"]
+    past = muscles["tension"] > arm.max_tension, is_hot, margins < 0, np.abs(speeds) > 1
     return {
         "steering_violations": float(np.hstack(past).any(axis=1).sum()),
         "steering_peak_tension_n": muscles["tension"].max(),

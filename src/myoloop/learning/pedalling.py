@@ -9,38 +9,89 @@ from myoloop.body.robot import Robot
 from myoloop.jit import Floats
 from myoloop.learning.dynamic.babbling import random_commands
 from myoloop.learning.dynamic.port import Port
-from myoloop.schema.dynamic import Channels, DynamicSchema, Follower, Goal, Planner
+from myoloop.schema.dynamic import Channels, DynamicSchema, Follower, Goal, Planner, retrained, train_dynamic
+from myoloop.schema.dynamic.channels import Network
 
 CHANNELS = Channels(
-    sensors={"speed": "sensors/car.position", "tension": "muscle_states.effort[soleus, tibialis]"},
-    muscles={"soleus": (-0.044, -0.004), "tibialis": (0.0, 0.012)},
+    sensors={"speed": "sensors/car.position"},
+    muscles={"soleus": (-0.041, -0.008), "tibialis": (0.0, 0.03)},
+    stiffness=100_000.0,
+    network=Network(units=24, steps=2000, restraint=0.1),
 )
-HORIZON, EFFORT = 20, 1e-4
-_URGE = 0.003  # m of soleus per m/s
+BABBLING_TIME, ROUND_TIME, ROUNDS = 300.0, 90.0, 2  # s, s, and of driving between two trainings
+_HORIZON, _WEIGHT, _EFFORT = 20, 1000.0, 0.3  # the weight is large since 0.04 m/s is a hundredth of the speed's spread
+_URGE, _JITTER = 0.003, 0.0012  # m of soleus per m/s, and m
+_STANDING, _FAR_OFF = 0.3, 1.0  # m/s
+_PRESS = np.array([-0.006, 0.0])  # m from the usual command
+_EASING = 5  # periods
 
-
-def practise(port: Port, seconds: float, seed: int = 0) -> None:
-    """Babble on the pedal. It leans towards the speeds of a town, or the car would stand still or run away."""
-    speeds, start, first = town_speeds([seed, 5], seconds), port.time, port.command
-    commands, lean = random_commands(port.channels, first, seed), 0.0
-    tibialis = first[1] + 0.012
-    port.step([first[0], tibialis]); port.step(port.command); port.take()
-    low, high = first[0] + np.array(port.channels.muscles["soleus"])
-    while (time := port.time - start) < seconds:
-        lean += 0.1 * (_URGE * np.clip(port.reading[0] - speeds(time) + 1, -5, 5) - lean)
-        soleus = next(commands)[0]
-        port.step([np.clip(soleus + lean, low, high), tibialis])
+Speeds = Callable[[Floats], Floats]  # in m/s, at some times in s
 
 
 class Pedalling:
+    """Making one readies the foot, which takes half a second."""
+
     def __init__(self, port: Port, schema: DynamicSchema) -> None:
         self._port, self._follower = port, Follower(schema)
-        port.step([port.command[0], schema.command_scales.mean[1]]); port.step(port.command)
-        self._planner = Planner(self._follower, horizon=HORIZON, effort=EFFORT)
+        self._planner = Planner(self._follower, horizon=_HORIZON, effort=_EFFORT)
+        _pay_out(port, schema.command_scales.highest[1])
 
-    def step(self, speeds: Callable[[Floats], Floats]) -> None:
-        """Run one period, given the speed that is wanted at any time on the robot's clock."""
-        port = self._port
-        times = port.time + port.channels.period * np.arange(1, HORIZON + 1)
-        self._follower.update(port.command, port.reading)
-        port.step(self._planner.plan(port.time, Goal(self._follower.schema, {"speed": speeds(times), "length_command/tibialis": self._follower.schema.command_scales.mean[1]}, times, {"length_command/tibialis": np.inf})))
+    def drive(self, speeds: Speeds, seconds: float, past: float = 0.0) -> None:
+        """Follow `speeds` for that long, from the time `past` of theirs."""
+        port, period = self._port, self._port.channels.period
+        start = port.time
+        while port.time < start + seconds - period / 2:
+            ahead = period * np.arange(1, _HORIZON + 1)
+            self._step(port.time + ahead, speeds(past + port.time - start + ahead))
+
+    def _step(self, times: Floats, wanted: Floats) -> None:
+        port, schema = self._port, self._follower.schema
+        scales, speed = schema.command_scales, port.read("speed")
+        self._follower.update(port.command, speed)
+        if not speed[0] < wanted[0] + _FAR_OFF:  # too fast or unknown: let go, whatever the schema thinks
+            self._planner.forget()
+            port.step(np.minimum(port.command + scales.fastest, scales.highest))
+            return
+        # No small change moves a braked car, so there the plan must start from a press.
+        is_stuck = speed[0] < max(_STANDING, wanted[0] - _FAR_OFF)
+        shares = np.minimum(np.arange(1, _HORIZON + 1) / 3, 1)[:, None]
+        guess = port.command + shares * (scales.mean + _PRESS - port.command) if is_stuck else None
+        port.step(self._planner.plan(port.time, Goal(schema, {"speed": wanted}, times, {"speed": _WEIGHT}), guess))
+
+
+def learn_pedal(
+    port: Port, robot: Robot, seed: int = 0, babbling_time: float = BABBLING_TIME, rounds: int = ROUNDS
+) -> DynamicSchema:
+    """Babble from a foot at home, and then drive and train in turns. The car is left moving.
+
+    A planner seeks out the commands that its schema misjudges, so it must learn from its own driving too.
+    """
+    speeds, start = town_speeds([seed, 5], babbling_time + rounds * (ROUND_TIME + 1)), port.time
+    _babble(port, speeds, babbling_time, seed)
+    traces = [port.take()]
+    schema = train_dynamic(robot, traces, seed)
+    for _ in range(rounds):
+        Pedalling(port, schema).drive(speeds, ROUND_TIME, port.time - start)
+        traces.append(port.take())
+        schema = retrained(schema, traces, seed=seed)
+    return schema
+
+
+def _babble(port: Port, speeds: Speeds, seconds: float, seed: int) -> None:
+    """Large, small and jittery moves in turn. They lean towards the `speeds`, or the car would stand or run away."""
+    first, random, period = port.command, np.random.default_rng([seed, 4]), port.channels.period
+    (low, high), (_, slack) = first[:, None] + list(port.channels.muscles.values())
+    commands, middle, lean = random_commands(port.channels, first, seed), (low + high) / 2, 0.0
+    _pay_out(port, slack)
+    port.take()
+    for time in np.arange(0, seconds, period):
+        lean += 0.2 * (_URGE * np.clip(port.read("speed")[0] - speeds(time) + 0.5, -5, 5) - lean)
+        move = (0.6 + 0.4 * np.sin(time / 5)) * (next(commands)[0] - middle)
+        jitter = random.normal(0, _JITTER * max(np.sin(time / 1.7), 0))
+        port.step([np.clip(middle + lean + move + jitter, low, high), slack])
+
+
+def _pay_out(port: Port, length: float) -> None:
+    """Leave the tibialis slack, so that it only keeps its wire taut: the pedal's spring lifts the foot."""
+    for command in np.linspace(port.command, [port.command[0], length], _EASING + 1)[1:]:
+        port.step(command)

@@ -1,20 +1,27 @@
-"""Turning the wheel of the scene `wheel`: the arm's postures, and the wheel's load, which it learns by feel."""
+"""Turning the wheel of the scene `wheel` by joint commands. The static schema stands in for a sensor of its angle."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.optimize import least_squares
 
-from myoloop.backends.scenes.wheel import knob, knob_angle, knob_lever
+from myoloop.backends import open_backend
+from myoloop.backends.scenes.wheel import knob
 from myoloop.body.robot import Robot
-from myoloop.control.inputs import JointTrajectory
+from myoloop.control.inputs import JointTrajectory, Tune
 from myoloop.errors import InputError
-from myoloop.jit import Floats, Records
-from myoloop.reflexes.reflex import Reflex, ReflexSettings, Situation, View
-from myoloop.settings import declared, setting
+from myoloop.jit import Floats, Ints
+from myoloop.learning.babbling import Babbler
+from myoloop.learning.collecting import babble
+from myoloop.learning.dynamic.port import Port
+from myoloop.learning.wheel_load import WheelLoad, felt_load
+from myoloop.loop import Loop
+from myoloop.schema import BodySchema, Learner
+from myoloop.schema.dynamic import Channels
 
 SETTINGS: dict[str, dict[str, Any]] = {  # of the controller, by stage
     "posture": {"joint_feedback": 5.0, "max_correction": 0.6},
@@ -22,101 +29,89 @@ SETTINGS: dict[str, dict[str, Any]] = {  # of the controller, by stage
     "inhibition": {"when": "never"},  # which would soften the arm
     "stretch": {"when": "never"},  # which would take the wheel's friction for blows
 }
-PRACTICE = PchipInterpolator(
+SENSORS = {"posture": "joint_states.position", "tension": "muscle_states.effort"}
+CHANNELS = Channels(sensors=SENSORS, muscles={"biceps": (0.0, 0.01)})  # a port needs a muscle, but none is commanded
+LEARNING_TIME = 90.0  # s
+_PRACTICE = PchipInterpolator(
     [0, 1, 6, 7, 16, 17, 20, 21, 24, 25, 27, 28], np.radians([0, 180, -180, 120, -120, 0]).repeat(2)
 )
-_WAYPOINT_TIME, _UPDATE_TIME = 0.05, 0.01  # s
-_CREEP = 0.1  # rad/s, below which the wheel's friction is only partly counted
-_TERMS = ["centring", "centring_angle", "friction", "damping"]
+_WAYPOINT_TIME, _NOTICE, _REACHING_TIME, _SETTLING_TIME = 0.05, 0.5, 3.0, 1.0  # s
+
+Send = Callable[[JointTrajectory | Tune], None]
 
 
-class WheelLoadSettings(ReflexSettings):
-    centring: float = setting(0.0, "N·m", "The most with which the wheel turns back", 0, 5)
-    centring_angle: float = setting(1.0, "rad", "Where that is 76% reached", 0.1, 10)
-    friction: float = setting(0.0, "N·m", "Its dry friction", 0, 2)
-    damping: float = setting(0.0, "N·m·s", "Its viscous friction", 0, 1)
+def learn_arm(robot: Robot, worn: int, seconds: float = LEARNING_TIME) -> BodySchema:
+    """Babble on that worn body in this process, away from the wheel and with a marker on the hand."""
+    loop, learner = Loop(open_backend("mujoco", robot, worn=worn)), Learner(BodySchema(robot))
+    for recording in babble(loop, seconds, Babbler(robot, worn), marker=True):
+        learner.learn(recording)
+    return learner.schema
 
 
-class WheelLoad(Reflex):
-    """Adds the torque that the planned turn of the wheel needs. It acts only if `when` is `always`.
+class Steering:
+    """The robot must work with `schema` and have the reflex `WheelLoad`, and the port must have the `SENSORS`."""
 
-    Switch it on with the hand on the knob, within half a turn of straight ahead, and off before the hand lets go.
+    def __init__(self, port: Port, send: Send, schema: BodySchema) -> None:
+        self._port, self._send, self._body = port, send, schema.body
+        joints, self._postures = steering_postures(schema.robot)
+        self._names = [schema.robot.joint_names[joint] for joint in joints]
+
+    def take_wheel(self, order: Callable[[str], None]) -> None:
+        """Reach for the knob, and `order` the scene to grip. The `SETTINGS` stay in force."""
+        port = self._port
+        self._send(JointTrajectory(self._names, [_REACHING_TIME], [self._postures(0.0)]))
+        self._wait(_REACHING_TIME + _SETTLING_TIME)
+        order("grip")
+        port.wait()
+        for stage, changes in SETTINGS.items():
+            self._send(Tune(stage, changes))
+
+    def feel_load(self) -> None:
+        """Turn the wheel to and fro for 28 s, and bear the load that was felt from then on."""
+        self._port.take()
+        self.follow(_PRACTICE, _PRACTICE.x[-1])
+        felt, body = self._port.take(), self._body
+        postures = np.hstack([felt.of(f"posture/{name}") for name in body.joint_names])
+        self._send(Tune(WheelLoad.name, felt_load(body, felt.times, postures, felt.of("tension"))))
+        self._wait(_SETTLING_TIME)
+
+    def follow(self, road: PchipInterpolator, seconds: float) -> None:
+        """Follow angles whose knots bound a hold and a turn by turns. In a hold nothing is sent, so the arm can rest."""
+        port, start = self._port, self._port.time
+        turns = deque(zip(road.x[1::2], road.x[2::2], strict=False))
+        while (time := port.time - start) < seconds - port.channels.period / 2:
+            if turns and turns[0][0] < time + _NOTICE:
+                begin, end = turns.popleft()
+                times = np.linspace(begin, end, round((end - begin) / _WAYPOINT_TIME))[1:]
+                self.turn(times - begin, road(times), road(times, 1), start + begin)
+            port.wait()
+
+    def turn(self, times: Floats, angles: Floats, speeds: Floats, start: float | None = None) -> None:
+        """Send the wheel through (W,) angles at those speeds, at times from `start` or from now."""
+        velocities = self._postures(angles, 1) * speeds[:, None]
+        self._send(JointTrajectory(self._names, times, self._postures(angles), velocities, start=start))
+
+    def _wait(self, seconds: float) -> None:
+        for _ in range(round(seconds / self._port.channels.period)):
+            self._port.wait()
+
+
+def steering_postures(robot: Robot) -> tuple[Ints, CubicSpline]:
+    """The joints that carry the end effector, and their angles against the wheel's, for any number of turns.
+
+    Of all postures that have it on the knob, each is about the nearest to the middle of the joints' ranges.
     """
-
-    name = "wheel_load"
-    declaration = WheelLoadSettings
-    saved = ("_memory",)
-    acts_in = frozenset[Situation]()
-    moves_joints = False
-
-    def __init__(self, view: View, asks: Records, gates: Floats) -> None:
-        super().__init__(view, asks, gates)
-        if view.robot.end_effector is None:
-            raise InputError(f"reflex {self.name} needs a robot with an `end_effector`")
-        self._tip, self._memory = view.robot.end_effector, np.zeros(2)  # the s since an update, and the wheel's angle
-
-    def update(self) -> None:
-        memory, view = self._memory, self.view
-        memory[0] += view.dt
-        if memory[0] < _UPDATE_TIME:
-            return
-        geometry, (posture, velocity, _) = view.estimator.geometry, view.reference.motion
-        jacobian = geometry.site_jacobian(self._tip)
-        angle = knob_angle(geometry.data.site_xpos[self._tip] + jacobian @ (posture - geometry.posture))
-        if self.gates.any():  # count whole turns
-            angle = memory[1] + math.remainder(angle - memory[1], math.tau)
-        memory[:] = 0.0, angle
-        turning = knob_lever(angle) @ jacobian / np.sum(knob_lever(angle) ** 2)  # the wheel's angle per joint angle
-        torque = _load(angle, turning @ velocity, *self.tuning[0][_TERMS].item()) * turning
-        self.asks["pull"] = -np.linalg.lstsq(geometry.dense_jacobian().T, torque)[0]
-
-
-def felt_load(body: Robot, times: Floats, postures: Floats, tensions: Floats) -> dict[str, Any]:
-    """The settings of `WheelLoad`, from (T, N) estimated postures and (T, M) sensed tensions while turning the wheel.
-
-    By virtual work, the wheel takes the power that the muscles give beyond what the learned `body` needs itself.
-    """
-    angles = np.unwrap([knob_angle(body.tip_position(posture)) for posture in postures])
-    speeds, velocities = np.gradient(angles, times), np.gradient(postures, times, axis=0)
-    if (is_turning := np.abs(speeds) > 3 * _CREEP).sum() < 20:
-        raise InputError("the wheel was hardly turned, so its load cannot be felt")
-    geometry, own, powers = body.new_geometry(), np.zeros(len(body.joints)), []
-    for posture, velocity, sensed in zip(*(rows[is_turning] for rows in (postures, velocities, tensions)), strict=True):
-        geometry.update(posture)
-        geometry.inverse_dynamics(velocity, np.zeros_like(velocity), own)
-        reeling = -geometry.dense_jacobian() @ velocity
-        powers.append(reeling @ (sensed / (1 + body.muscles["guide_friction"] * np.sign(reeling))) - own @ velocity)
-    angles, speeds = angles[is_turning], speeds[is_turning]
-    bounds = np.transpose([declared(WheelLoadSettings, term)[2:] for term in _TERMS])
-    fit = least_squares(lambda terms: _load(angles, speeds, *terms) - powers / speeds, np.full(4, 0.5), bounds=bounds)
-    return {"when": "always", **dict(zip(_TERMS, fit.x.tolist(), strict=True))}
-
-
-def _load(angle: Any, speed: Any, centring: float, centring_angle: float, friction: float, damping: float) -> Any:
-    return centring * np.tanh(angle / centring_angle) + friction * np.tanh(speed / _CREEP) + damping * speed
-
-
-def steering_postures(arm: Robot) -> CubicSpline:
-    """The (N,) posture that has the end effector on the knob, against the wheel's angle, for any number of turns.
-
-    Of all such postures, it is about the nearest to the middle of the joints' ranges.
-    """
-    angles, (low, high) = np.linspace(0, 2 * np.pi, 37), arm.joint_limits.T
+    if robot.end_effector is None:
+        raise InputError(f"{robot.name} has no `end_effector` to steer with")
+    angles, (low, high) = np.linspace(0, 2 * np.pi, 37), robot.joint_limits.T
     middle = (low + high) / 2
 
     def errors(posture: Floats, angle: float) -> Floats:
-        return np.append(1000 * (arm.tip_position(posture) - knob(angle)), np.tan(2.8 * (posture - middle) / (high - low)) / 10)
+        strain = np.tan(2.8 * (posture - middle) / (high - low)) / 10
+        return np.append(1000 * (robot.tip_position(posture) - knob(angle)), strain)
 
     fits = [least_squares(errors, middle, bounds=(low, high), args=(angle,)) for angle in angles[:-1]]
     if (miss := max(math.hypot(*fit.fun[:3]) for fit in fits)) > 1:
-        raise InputError(f"{arm.name} cannot follow the wheel's knob: it misses by up to {miss:.0f} mm")
-    return CubicSpline(angles, [fit.x for fit in (*fits, fits[0])], bc_type="periodic")
-
-
-def turns(arm: Robot, road: PchipInterpolator, start: float) -> Iterator[JointTrajectory]:
-    """One trajectory for each turn of `road_angles`, begun at `start`. The arm is free to rest between them."""
-    postures = steering_postures(arm)
-    for begin, end in zip(road.x[1::2], road.x[2::2], strict=False):
-        times = np.linspace(begin, end, round((end - begin) / _WAYPOINT_TIME))[1:]
-        speeds = postures(road(times), 1) * road(times, 1)[:, None]
-        yield JointTrajectory(arm.joint_names, times - begin, postures(road(times)), speeds, start=start + begin)
+        raise InputError(f"{robot.name} cannot follow the wheel's knob: it misses by up to {miss:.0f} mm")
+    joints = np.flatnonzero(robot.posed(middle).site_jacobian(robot.end_effector).any(axis=0))
+    return joints, CubicSpline(angles, [fit.x[joints] for fit in (*fits, fits[0])], bc_type="periodic")

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from myoloop.backends.scene import Scene
 from myoloop.backends.car_parts import ACCENT, STEEL, point_on, rod
+from myoloop.backends.scene import Scene
 from myoloop.body.robot import Robot
 from myoloop.body.shapes import Surface
 from myoloop.jit import Floats, kernel

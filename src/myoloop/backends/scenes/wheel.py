@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from myoloop.backends.scene import Scene
 from myoloop.backends.car_parts import ACCENT, STEEL, point_on, rod
+from myoloop.backends.scene import Scene
 from myoloop.body.robot import Robot
 from myoloop.body.shapes import Surface
 from myoloop.errors import Refused
@@ -97,7 +97,10 @@ def road_angles(seed: int | Sequence[int], seconds: float) -> PchipInterpolator:
     while times[-1] < seconds:
         is_corner = random.random() < 0.4
         turn = random.choice([-1, 1]) * np.radians(random.uniform(90, 180) if is_corner else random.uniform(15, 60))
-        for angle, hold in (turn, random.uniform(1, 4) if is_corner else random.uniform(3, 12)), (0, random.uniform(2, 15)):
+        for angle, hold in (
+            (turn, random.uniform(1, 4) if is_corner else random.uniform(3, 12)),
+            (0, random.uniform(2, 15)),
+        ):
             arrival = times[-1] + 1.0 + abs(turn) / np.radians(random.uniform(60, 120))
             times += [arrival, arrival + hold]
             angles += [angle, angle]
