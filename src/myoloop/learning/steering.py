@@ -31,6 +31,7 @@ SETTINGS: dict[str, dict[str, Any]] = {  # of the controller, by stage
 }
 SENSORS = {"posture": "joint_states.position", "tension": "muscle_states.effort"}
 CHANNELS = Channels(sensors=SENSORS, muscles={"biceps": (0.0, 0.01)})  # a port needs a muscle, but none is commanded
+REFLEX = f"{WheelLoad.__module__}:{WheelLoad.__name__}"  # for `myoloop up --reflex`
 LEARNING_TIME = 90.0  # s
 _PRACTICE = PchipInterpolator(
     [0, 1, 6, 7, 16, 17, 20, 21, 24, 25, 27, 28], np.radians([0, 180, -180, 120, -120, 0]).repeat(2)
