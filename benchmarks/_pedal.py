@@ -1,6 +1,6 @@
 """A worn `ankle` practises for eight minutes, and then follows a new speed profile, as do two PIDs.
 
-The plain PID sees the speed that is wanted now. The other also sees it coming, as the planner does, and feeds it forward.
+The plain PID sees the speed that is wanted now. The other sees it coming, as the planner does, and feeds it forward.
 """
 
 import numpy as np

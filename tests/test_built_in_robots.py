@@ -46,7 +46,9 @@ def leg_posture(x, z):
     return np.array([np.arctan2(x, -z) + np.arctan2(0.34 * np.sin(knee), 0.4 + 0.34 * np.cos(knee)), knee])
 
 
-@pytest.mark.parametrize(("name", "n_joints", "n_muscles"), [("arm", 5, 14), ("leg", 2, 6), ("humanoid", 41, 124)])
+@pytest.mark.parametrize(
+    ("name", "n_joints", "n_muscles"), [("arm", 5, 14), ("leg", 2, 6), ("humanoid", 41, 124), ("ankle", 1, 2)]
+)
 def test_size_and_limits(name, n_joints, n_muscles):
     robot = load(name)
     assert (len(robot.joint_names), len(robot.muscle_names)) == (n_joints, n_muscles)

@@ -33,7 +33,7 @@ class Route:
     def __init__(self, speeds: PchipInterpolator, curvatures: PchipInterpolator) -> None:
         self._speeds, self._curvatures, self._distance = speeds, curvatures, speeds.antiderivative()
         self.duration = float(speeds.x[-1])
-        self.distances = np.arange(0, self.distance(self.duration) + _RETURN_LENGTH, _SPACING)
+        self.distances = np.arange(0, float(self.distance(self.duration)) + _RETURN_LENGTH, _SPACING)
         summed = partial(cumulative_trapezoid, dx=_SPACING, initial=0)
         headings = summed(self.curvature(self.distances))
         self.poses = np.column_stack([summed(np.cos(headings)), summed(np.sin(headings)), headings])
@@ -66,7 +66,7 @@ def drive(port: Port, route: Route, arm: steering.Steering, foot: pedalling.Peda
     """The car must stand at the route's start, with the hand on the wheel. The port must have the `CHANNELS`."""
     for time in np.arange(0, route.duration, _TURN_TIMES[0]):
         along, left, turned = route.locate(port.read("pose"))
-        late = route.distance(time) - along
+        late = float(route.distance(time)) - along
         ahead = route.distance(time + _TURN_TIMES[:, None] + [-0.05, 0.05]) - late
         curvatures = route.curvature(ahead) - left / _RETURN_LENGTH**2 - 2 * turned / _RETURN_LENGTH
         angles = STEERING_RATIO * np.arctan(WHEELBASE * curvatures)

@@ -1,6 +1,6 @@
 """Driving the car of the scene `pedal` at a wanted speed, by planning on a dynamic schema of ankle and car."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,7 +18,6 @@ CHANNELS = Channels(
     stiffness=100_000.0,
     network=Network(units=24, steps=2000, restraint=0.1),
 )
-BABBLING_TIME, ROUND_TIME, ROUNDS = 300.0, 90.0, 2  # s, s, and of driving between two trainings
 _HORIZON, _WEIGHT, _EFFORT = 20, 1000.0, 0.3  # the weight is large since 0.04 m/s is a hundredth of the speed's spread
 _URGE, _JITTER = 0.003, 0.0012  # m of soleus per m/s, and m
 _STANDING, _FAR_OFF = 0.3, 1.0  # m/s
@@ -60,18 +59,19 @@ class Pedalling:
 
 
 def learn_pedal(
-    port: Port, robot: Robot, seed: int = 0, babbling_time: float = BABBLING_TIME, rounds: int = ROUNDS
+    port: Port, robot: Robot, seed: int = 0, babbling_time: float = 300.0, rounds: Sequence[float] = (90.0, 90.0)
 ) -> DynamicSchema:
-    """Babble from a foot at home, and then drive and train in turns. The car is left moving.
+    """Babble from a foot at home, and train again after each of some `rounds` of driving, in s.
 
     A planner seeks out the commands that its schema misjudges, so it must learn from its own driving too.
+    The car is left moving, and no commands are sent during a training.
     """
-    speeds, start = town_speeds([seed, 5], babbling_time + rounds * (ROUND_TIME + 1)), port.time
+    speeds, start = town_speeds([seed, 5], babbling_time + sum(rounds) + len(rounds)), port.time
     _babble(port, speeds, babbling_time, seed)
     traces = [port.take()]
     schema = train_dynamic(robot, traces, seed)
-    for _ in range(rounds):
-        Pedalling(port, schema).drive(speeds, ROUND_TIME, port.time - start)
+    for seconds in rounds:
+        Pedalling(port, schema).drive(speeds, seconds, port.time - start)
         traces.append(port.take())
         schema = retrained(schema, traces, seed=seed)
     return schema

@@ -77,7 +77,7 @@ class Steering:
         self._wait(_SETTLING_TIME)
 
     def follow(self, road: PchipInterpolator, seconds: float) -> None:
-        """Follow angles whose knots bound a hold and a turn by turns. In a hold nothing is sent, so the arm can rest."""
+        """The `road`'s pieces are a hold, a turn, a hold, and so on. Nothing is sent in a hold, so the arm rests."""
         port, start = self._port, self._port.time
         turns = deque(zip(road.x[1::2], road.x[2::2], strict=False))
         while (time := port.time - start) < seconds - port.channels.period / 2:

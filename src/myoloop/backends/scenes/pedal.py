@@ -92,7 +92,7 @@ def town_speeds(seed: int | Sequence[int], seconds: float) -> PchipInterpolator:
 
 
 def new_car(dt: float) -> Floats:
-    """A car at rest: its speed, its thrust, and a ring of the thrusts asked for over the last `DELAY`, with its index."""
+    """A car at rest: its speed, its thrust, and an index into the ring of thrusts asked for over the last `DELAY`."""
     return np.array([0.0, _THRUSTS[0], 0.0, *[_THRUSTS[0]] * round(DELAY / dt)])
 
 

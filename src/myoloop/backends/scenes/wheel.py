@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -68,7 +69,7 @@ class Wheel(Scene):
     def surfaces(self, state: Floats) -> Iterator[Surface]:
         column = np.cross(_LEFT, _UP)
         hub, rim = _HUB + 0.04 * column, [knob(state[0] + turn) + 0.04 * column for turn in np.arange(25) * np.pi / 12]
-        for start, end in [*zip(rim, rim[1:], strict=False), *((hub, rim[spoke]) for spoke in (6, 12, 18))]:
+        for start, end in [*pairwise(rim), *((hub, rim[spoke]) for spoke in (6, 12, 18))]:
             yield Surface(rod(start, end, 0.01), STEEL)
         yield Surface(rod(hub, hub + 0.15 * column, 0.02), STEEL)
         yield Surface(rod(rim[0], knob(state[0]), 0.02), ACCENT)
