@@ -26,7 +26,7 @@ CAPTIONS = {0: "To the junction", 10: "Stopping", 19: "Turning left", 28: "Drivi
 
 def draw_map(picture, row):
     def pixels(points):
-        return ([20, 410] + np.reshape(points, (-1, 2)) * [2, -2]).ravel().tolist()
+        return ([225, 410] + np.reshape(points, (-1, 2)) * [2, -2]).ravel().tolist()
 
     draw, (x, y) = ImageDraw.Draw(picture), JUNCTION.poses[-1, :2]
     draw.line(pixels([0, 2, x + 12, 2]), "#39404e", 16)

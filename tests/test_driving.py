@@ -1,6 +1,7 @@
 """The car's scenes against closed forms, and a driver that learns them."""
 
 import math
+from unittest.mock import Mock
 
 import mujoco
 import numpy as np
@@ -14,6 +15,7 @@ from myoloop.learning import pedalling, steering
 from myoloop.learning.driving import CHANNELS, JUNCTION, STOP_LINE, STOP_TIME, drive, write_driver
 from myoloop.learning.dynamic.port import LoopPort
 from myoloop.learning.wheel_load import WheelLoad, felt_load
+from myoloop.ros.sending import Sender
 from myoloop.schema import BodySchema
 from myoloop.schema.dynamic.channels import Network
 
@@ -144,3 +146,20 @@ def test_the_foot_lets_go_of_a_car_that_is_too_fast(driver, pedal_schema):
     assert loop.backend.scene.speed > 3
     foot.drive(np.zeros_like, 1.0)
     assert loop.backend.scene.state()[0] < 0.1
+
+
+def test_a_sender_finds_each_settings_node_keeps_a_trajectorys_start_and_raises_a_refusal():
+    client = Mock()
+    client.diagnostic.return_value = {"refused": "0"}
+    send = Sender(client)
+    for stage, node in ("posture", "stiffness_controller"), ("wheel_load", "wheel_load_reflex"):
+        send(myoloop.Tune(stage, {"gain": 2.0}))
+        [change] = client.call.call_args.kwargs["parameters"]
+        assert client.call.call_args.args[1] == f"{node}/set_parameters_atomically"
+        assert (change.name, change.value.double_value) == (f"{stage}.gain", 2.0)
+    send(move := myoloop.JointTrajectory(["elbow"], [1, 2], [[0.5], [0.6]], [[0.1], [0.0]], start=3.0))
+    message = client.publish.call_args.args[1]
+    assert (message.header.stamp.sec, [list(point.velocities) for point in message.points]) == (3, [[0.1], [0.0]])
+    client.diagnostic.return_value = {"refused": "1", "last_refusal": "too fast"}
+    with pytest.raises(myoloop.Refused, match="too fast"):
+        send(move)

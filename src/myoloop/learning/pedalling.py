@@ -12,6 +12,7 @@ from myoloop.learning.dynamic.port import Port
 from myoloop.schema.dynamic import Channels, DynamicSchema, Follower, Goal, Planner, retrained, train_dynamic
 from myoloop.schema.dynamic.channels import Network
 
+# The tibialis stays at its longest, and so only keeps its wire taut: the pedal's spring lifts the foot.
 CHANNELS = Channels(
     sensors={"speed": "sensors/car.position"},
     muscles={"soleus": (-0.041, -0.008), "tibialis": (0.0, 0.03)},
@@ -28,12 +29,12 @@ Speeds = Callable[[Floats], Floats]  # in m/s, at some times in s
 
 
 class Pedalling:
-    """Making one readies the foot, which takes half a second."""
+    """Making one lets the pedal go, which takes half a second. After a `drive`, the foot stays where it is."""
 
     def __init__(self, port: Port, schema: DynamicSchema) -> None:
         self._port, self._follower = port, Follower(schema)
         self._planner = Planner(self._follower, horizon=_HORIZON, effort=_EFFORT)
-        _pay_out(port, schema.command_scales.highest[1])
+        _ease(port, schema.command_scales.highest)
 
     def drive(self, speeds: Speeds, seconds: float, past: float = 0.0) -> None:
         """Follow `speeds` for that long, from the time `past` of theirs."""
@@ -64,14 +65,19 @@ def learn_pedal(
     """Babble from a foot at home, and train again after each of some `rounds` of driving, in s.
 
     A planner seeks out the commands that its schema misjudges, so it must learn from its own driving too.
-    The car is left moving, and no commands are sent during a training.
+    The pedal is let go before each training, and so the car is left braking.
     """
-    speeds, start = town_speeds([seed, 5], babbling_time + sum(rounds) + len(rounds)), port.time
+    speeds, start = town_speeds([seed, 5], babbling_time + sum(rounds) + 2 * len(rounds)), port.time
+    released = port.command + [0.0, port.channels.muscles["tibialis"][1]]
+    _ease(port, released)
+    port.take()
     _babble(port, speeds, babbling_time, seed)
+    _ease(port, released)
     traces = [port.take()]
     schema = train_dynamic(robot, traces, seed)
     for seconds in rounds:
         Pedalling(port, schema).drive(speeds, seconds, port.time - start)
+        _ease(port, released)
         traces.append(port.take())
         schema = retrained(schema, traces, seed=seed)
     return schema
@@ -80,18 +86,15 @@ def learn_pedal(
 def _babble(port: Port, speeds: Speeds, seconds: float, seed: int) -> None:
     """Large, small and jittery moves in turn. They lean towards the `speeds`, or the car would stand or run away."""
     first, random, period = port.command, np.random.default_rng([seed, 4]), port.channels.period
-    (low, high), (_, slack) = first[:, None] + list(port.channels.muscles.values())
+    low, high = first[0] + np.array(port.channels.muscles["soleus"])
     commands, middle, lean = random_commands(port.channels, first, seed), (low + high) / 2, 0.0
-    _pay_out(port, slack)
-    port.take()
     for time in np.arange(0, seconds, period):
         lean += 0.2 * (_URGE * np.clip(port.read("speed")[0] - speeds(time) + 0.5, -5, 5) - lean)
         move = (0.6 + 0.4 * np.sin(time / 5)) * (next(commands)[0] - middle)
         jitter = random.normal(0, _JITTER * max(np.sin(time / 1.7), 0))
-        port.step([np.clip(middle + lean + move + jitter, low, high), slack])
+        port.step([np.clip(middle + lean + move + jitter, low, high), first[1]])
 
 
-def _pay_out(port: Port, length: float) -> None:
-    """Leave the tibialis slack, so that it only keeps its wire taut: the pedal's spring lifts the foot."""
-    for command in np.linspace(port.command, [port.command[0], length], _EASING + 1)[1:]:
+def _ease(port: Port, goal: Floats) -> None:
+    for command in np.linspace(port.command, goal, _EASING + 1)[1:]:
         port.step(command)
