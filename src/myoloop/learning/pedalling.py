@@ -68,7 +68,7 @@ def learn_pedal(
     The pedal is let go before each training, and so the car is left braking.
     """
     speeds, start = town_speeds([seed, 5], babbling_time + sum(rounds) + 2 * len(rounds)), port.time
-    released = port.command + [0.0, port.channels.muscles["tibialis"][1]]
+    released = port.command + np.array([0.0, port.channels.muscles["tibialis"][1]])
     _ease(port, released)
     port.take()
     _babble(port, speeds, babbling_time, seed)
