@@ -1,6 +1,7 @@
 """The car's scenes against closed forms, and a driver that learns them."""
 
 import math
+from pathlib import Path
 from unittest.mock import Mock
 
 import mujoco
@@ -17,6 +18,7 @@ from myoloop.learning.dynamic.port import LoopPort
 from myoloop.learning.wheel_load import WheelLoad, felt_load
 from myoloop.ros.sending import Sender
 from myoloop.schema import BodySchema
+from myoloop.schema.dynamic import Follower, load_dynamic
 from myoloop.schema.dynamic.channels import Network
 
 DT = 0.001
@@ -110,11 +112,21 @@ def test_the_junction_is_a_right_angle_beyond_its_stop_line():
 
 
 @pytest.fixture(scope="module")
-def pedal_schema(driver):
-    """From a quarter of the usual practice."""
-    channels = pedalling.CHANNELS.model_copy(update={"network": Network(units=16, steps=800, restraint=0.1)})
-    loop = myoloop.Loop(myoloop.open_backend("mujoco", driver, noise=1, scene="pedal"))
-    return pedalling.learn_pedal(LoopPort(loop, channels), driver, babbling_time=90.0, rounds=[15.0])
+def pedal_schema():
+    """What `learn_pedal` makes of an exact `ankle` with noise=1. That moves as the driver's does."""
+    return load_dynamic(Path(__file__).with_name("schemas") / "ankle_pedal.npz", myoloop.load_robot("ankle"))
+
+
+def test_a_short_practice_teaches_that_a_press_speeds_the_car_up_and_leaves_the_pedal_released():
+    ankle, network = myoloop.load_robot("ankle"), Network(units=16, steps=300, restraint=0.1)
+    loop = myoloop.Loop(myoloop.open_backend("mujoco", ankle, noise=1, scene="pedal"))
+    port = LoopPort(loop, pedalling.CHANNELS.model_copy(update={"network": network}))
+    schema = pedalling.learn_pedal(port, ankle, babbling_time=40.0, rounds=[2.0])
+    assert loop.backend.scene.state()[0] < 0.2
+    follower = Follower(schema)
+    follower.update(usual := schema.command_scales.mean, [4.0])
+    pressed, eased = (follower.predict(np.linspace(usual, usual + np.array([by, 0]), 20))[-1] for by in (-0.01, 0.01))
+    assert pressed > eased + 0.3
 
 
 def test_a_driver_feels_the_wheel_stops_at_the_line_and_turns(driver, pedal_schema):
@@ -133,10 +145,10 @@ def test_a_driver_feels_the_wheel_stops_at_the_line_and_turns(driver, pedal_sche
     run = port.take()
     along, left, _ = np.transpose([JUNCTION.locate(pose) for pose in run.of("pose")])
     stop = round(STOP_TIME / CHANNELS.period)
-    assert along[stop - 5 : stop + 5] == pytest.approx(STOP_LINE, abs=2.5)
+    assert along[stop - 5 : stop + 5] == pytest.approx(STOP_LINE, abs=0.5)
     assert np.abs(left).max() < 0.3
     assert loop.backend.scene.pose[2] == pytest.approx(math.pi / 2, abs=0.05)
-    assert np.sqrt(np.mean((run.of("speed")[:, 0] - JUNCTION.speed(run.times - run.times[0])) ** 2)) < 0.5
+    assert np.sqrt(np.mean((run.of("speed")[:, 0] - JUNCTION.speed(run.times - run.times[0])) ** 2)) < 0.2
 
 
 def test_the_foot_lets_go_of_a_car_that_is_too_fast(driver, pedal_schema):
