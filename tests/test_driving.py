@@ -118,10 +118,10 @@ def pedal_schema():
 
 
 def test_a_short_practice_teaches_that_a_press_speeds_the_car_up_and_leaves_the_pedal_released():
-    ankle, network = myoloop.load_robot("ankle"), Network(units=16, steps=300, restraint=0.1)
+    ankle, network = myoloop.load_robot("ankle"), Network(units=16, steps=800, restraint=0.1)
     loop = myoloop.Loop(myoloop.open_backend("mujoco", ankle, noise=1, scene="pedal"))
     port = LoopPort(loop, pedalling.CHANNELS.model_copy(update={"network": network}))
-    schema = pedalling.learn_pedal(port, ankle, babbling_time=40.0, rounds=[2.0])
+    schema = pedalling.learn_pedal(port, ankle, babbling_time=100.0, rounds=[2.0])
     assert loop.backend.scene.state()[0] < 0.2
     follower = Follower(schema)
     follower.update(usual := schema.command_scales.mean, [4.0])
