@@ -18,7 +18,7 @@ from myoloop.learning.dynamic.port import LoopPort
 from myoloop.learning.wheel_load import WheelLoad, felt_load
 from myoloop.ros.sending import Sender
 from myoloop.schema import BodySchema
-from myoloop.schema.dynamic import Follower, load_dynamic
+from myoloop.schema.dynamic import load_dynamic
 from myoloop.schema.dynamic.channels import Network
 
 DT = 0.001
@@ -117,16 +117,18 @@ def pedal_schema():
     return load_dynamic(Path(__file__).with_name("schemas") / "ankle_pedal.npz", myoloop.load_robot("ankle"))
 
 
-def test_a_short_practice_teaches_that_a_press_speeds_the_car_up_and_leaves_the_pedal_released():
+def test_a_short_practice_foresees_what_a_full_press_gains_and_leaves_the_pedal_released():
     ankle, network = myoloop.load_robot("ankle"), Network(units=16, steps=800, restraint=0.1)
     loop = myoloop.Loop(myoloop.open_backend("mujoco", ankle, noise=1, scene="pedal"))
     port = LoopPort(loop, pedalling.CHANNELS.model_copy(update={"network": network}))
     schema = pedalling.learn_pedal(port, ankle, babbling_time=100.0, rounds=[2.0])
     assert loop.backend.scene.state()[0] < 0.2
-    follower = Follower(schema)
-    follower.update(usual := schema.command_scales.mean, [4.0])
-    pressed, eased = (follower.predict(np.linspace(usual, usual + np.array([by, 0]), 20))[-1] for by in (-0.01, 0.01))
-    assert pressed > eased + 0.3
+    low = schema.command_scales.lowest
+    for command in np.linspace(port.command, low, 10).tolist() + [low] * 40:
+        port.step(command)
+    run = port.take()
+    actual, expected = run.readings[-1, 0], schema.simulate(run.commands[-15:], past=run[:-15])[-1, 0]
+    assert abs(expected - actual) < 0.5 * (actual - run.readings[-16, 0])
 
 
 def test_a_driver_feels_the_wheel_stops_at_the_line_and_turns(driver, pedal_schema):
