@@ -58,9 +58,8 @@ class EagerPlanner:
         """Return the plan's whole cost, and the seconds that it took."""
         settings, problem = self._settings, Problem(self._follower, now, goal, self._settings.horizon, 0.0)
         cost, bounds = self._cost(problem), Bounds(problem.least.ravel(), problem.most.ravel())
-        options = {"maxiter": settings.iterations, "maxfun": 2 * settings.iterations, "ftol": 1e-6}
         start, began = np.clip(self._strides.ravel(), bounds.lb, bounds.ub), time.process_time()
-        found = minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+        found = minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, options=settings.options)
         self._strides[:-1] = found.x.reshape(self._strides.shape)[1:]
         return found.fun, time.process_time() - began
 

@@ -5,8 +5,6 @@ The length of the history, the ridge, and how much each object has of its own ar
 each channel apart.
 """
 
-import itertools
-
 import numpy as np
 
 HISTORIES, RIDGES = (2, 4, 8, 14, 20), 10.0 ** np.arange(-1, 3.5, 0.5)

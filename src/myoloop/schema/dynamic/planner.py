@@ -24,6 +24,11 @@ class PlannerSettings(Settings):
     effort: float = setting(0.01, "", "The cost of changing a command by its usual stride in a period", 0, 1e6)
     iterations: int = setting(20, "", "The most that one plan takes. It starts from the last", 1, 1000)
 
+    @property
+    def options(self) -> dict[str, float]:
+        """For L-BFGS-B. Its tolerances are absolute for a cost below 1, and a good plan's is far below."""
+        return {"maxiter": self.iterations, "maxfun": 2 * self.iterations, "ftol": 1e-10, "gtol": 1e-8}
+
 
 class Planner:
     """Finds the changes of command Δ that minimise cost + effort·mean(Σ(Δ/stride)²), by L-BFGS-B through the network.
@@ -55,10 +60,9 @@ class Planner:
         problem = Problem(self.follower, now, cost, self.settings.horizon, self.settings.effort, goal)
         first = self._strides if guess is None else problem.strides(guess)
         self.forget()
-        options = {"maxiter": self.settings.iterations, "maxfun": 2 * self.settings.iterations, "ftol": 1e-6}
         bounds = Bounds(problem.least.ravel(), problem.most.ravel())
         start = np.clip(first.ravel(), bounds.lb, bounds.ub)
-        found = minimize(problem, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+        found = minimize(problem, start, method="L-BFGS-B", jac=True, bounds=bounds, options=self.settings.options)
         strides = found.x.reshape(first.shape)
         self._strides[:-1], self.value = strides[1:], float(found.fun)
         self.forecast = problem.forecast(np.clip(problem.commands(strides), problem.lowest, problem.highest))
