@@ -1,7 +1,8 @@
-"""What a limb's other muscles say of each one's noise. Five points alone hardly fix it.
+"""What a limb's other muscles say of each one's noise and steepness. Five points alone hardly fix those.
 
 The logarithms of the muscles' `noise` are taken to be drawn from one Gaussian, of unknown mean and spread, and so are
-those of their `floor`. Each muscle's prior becomes what the others predict of it, so no sample counts twice.
+those of their `floor` and `steepness`. Each muscle's prior becomes what the others predict of it, so no sample counts
+twice.
 """
 
 from collections.abc import Mapping
@@ -22,7 +23,7 @@ def pooled_priors(samples: Mapping[str, Samples], priors: Priors, random: np.ran
         return dict.fromkeys(samples, priors)
     alone = np.array([sample(posterior_of(own, priors), random, 1)[:, ::10] for own in samples.values()])
     changes: list[dict[str, float]] = [{} for _ in samples]
-    for key in ("floor", "noise"):
+    for key in ("steepness", "floor", "noise"):
         median, factor = getattr(priors, key), getattr(priors, f"{key}_factor")
         draws = np.log(alone[..., PARAMETERS.index(key)].reshape(len(samples), -1) / median) / np.log(factor)
         for change, mean, spread in zip(changes, *_predicted_by_others(draws), strict=True):

@@ -37,7 +37,7 @@ class Priors(Settings):
     floor_factor: float = setting(3.0, "", "That it may be off by, as one σ", 1.01, 30)
     noise: float = setting(0.07, "", "The median σ of the noise that the highest level adds", 1e-6, 1)
     noise_factor: float = setting(3.0, "", "That it may be off by, as one σ", 1.01, 30)
-    pooled: bool = setting(True, "", "Whether the other muscles' noise says what to expect of each one's")
+    pooled: bool = setting(True, "", "Whether the other muscles say what noise and steepness to expect")
 
 
 class Posterior(NamedTuple):
