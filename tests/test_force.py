@@ -217,6 +217,29 @@ def test_effort_weights_shift_the_load_and_are_replayed(tmp_path):
             rig.send(myoloop.EffortWeights(wrong))
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_companion_ends_on_a_signal_that_lands_in_a_finaliser():
+    pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
+    from myoloop.ros.companion import Companion, run_companion
+
+    class Finalised:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    class Idle(Companion):
+        def work(self):
+            rounds.append(len(rounds))
+            assert len(rounds) == 1
+            Finalised()
+
+        def report(self):
+            pass
+
+    rounds = []
+    run_companion(lambda *place: Idle("idle", LEG, *place, has_parameters=False), f"idle_{os.getpid()}", [])
+    assert rounds == [0]
+
+
 def test_a_graph_is_swept_and_takes_forces(tmp_path):
     pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
     from geometry_msgs.msg import Vector3, Wrench, WrenchStamped

@@ -1,9 +1,7 @@
 """What the commands share that run a node beside the graph."""
 
 import argparse
-import signal
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 
@@ -18,8 +16,5 @@ def serve(kind: Callable[..., Any], args: argparse.Namespace) -> int:
     """Run the `Companion` that `kind(context, namespace)` makes, until a signal."""
     from myoloop.ros.companion import run_companion  # the other commands work without ROS
 
-    with suppress(KeyboardInterrupt):
-        for number in signal.SIGINT, signal.SIGTERM:  # a script's background job starts with the first ignored
-            signal.signal(number, signal.default_int_handler)
-        run_companion(kind, args.namespace, ["--ros-args", *args.ros_args])
+    run_companion(kind, args.namespace, ["--ros-args", *args.ros_args])
     return 0

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -10,6 +11,7 @@ from rclpy.node import Node
 from threadpoolctl import threadpool_limits
 
 from myoloop.body.robot import Robot
+from myoloop.interrupts import noted_interrupts
 from myoloop.ros import qos
 from myoloop.ros.context import check_namespace, ros_context
 from myoloop.ros.diagnostics import Finding, to_status
@@ -42,8 +44,8 @@ class Companion(Node):
         set_seconds(message.header.stamp, max(self.time, 0.0))
         self._diagnostics.publish(message)
 
-    def serve(self) -> None:
-        while True:
+    def serve(self, interrupts: Sequence[str]) -> None:
+        while not interrupts:
             self.work()
             if time.monotonic() >= self._report_due:
                 self.report()
@@ -52,10 +54,15 @@ class Companion(Node):
 def run_companion(kind: Callable[[Context, str], Companion], namespace: str, arguments: Sequence[str]) -> None:
     """Serve until interrupted, on one core. `arguments` are for ROS."""
     check_namespace(namespace)
-    with ros_context(arguments) as context, threadpool_limits(1):
+    with (
+        suppress(KeyboardInterrupt),
+        noted_interrupts(is_abrupt=True) as interrupts,  # a round of learning, or the wait for a graph, can be long
+        ros_context(arguments) as context,
+        threadpool_limits(1),
+    ):
         node = kind(context, namespace)
         try:
-            node.serve()
+            node.serve(interrupts)
         finally:
             node.destroy_node()
 

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -39,9 +40,9 @@ class LearnerNode(Companion):
         self._misfit, self._save_failure, self._is_idle = math.nan, "", False
         self.get_logger().info(f"{'resuming from' if is_resuming else 'learning into'} {path}")
 
-    def serve(self) -> None:
+    def serve(self, interrupts: Sequence[str]) -> None:
         os.nice(_NICENESS)  # on Linux of this thread only: those of DDS share locks with the graph, and must not starve
-        super().serve()
+        super().serve(interrupts)
 
     def _conclude(self, verdict: Verdict, is_accepted: bool, best: BodySchema | DynamicSchema | None) -> None:
         self._counts["rounds"] += 1

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 from geometry_msgs.msg import WrenchStamped
@@ -10,7 +11,6 @@ from sensor_msgs.msg import JointState
 
 from myoloop.body.robot import Robot
 from myoloop.errors import Refused
-from myoloop.interrupts import noted_interrupts
 from myoloop.learning.recruitment.guide import PERIOD
 from myoloop.learning.recruitment.press import Press
 from myoloop.ros import qos
@@ -46,18 +46,16 @@ class PressNode(Companion):
     def time(self) -> float:
         return self._limb.time
 
-    def serve(self) -> None:
-        """An interrupt that is raised can be lost in a finaliser, and the force would then go on."""
-        with noted_interrupts() as self._interrupts:
-            super().serve()
+    def serve(self, interrupts: Sequence[str]) -> None:
+        try:
+            super().serve(interrupts)
+        finally:
+            self._press.end(self._limb)
 
     def work(self) -> None:
         limb, press, was_pressing = self._limb, self._press, self._press.is_pressing
         limb.client.spin_until(time.monotonic() + _GLANCE)
         limb.catch_up()
-        if self._interrupts:
-            press.end(limb)
-            raise KeyboardInterrupt
         if press.is_pressing and limb.starts != self._starts:
             press.end(limb, "the robot was reset")
         self._starts = limb.starts
