@@ -87,6 +87,13 @@ def test_an_active_sweep_makes_as_many_pulls_at_levels_of_its_own():
     assert_fits_statics(sweep.samples)
 
 
+def test_a_sweep_goes_on_after_a_pause_in_which_the_robot_ran():
+    limb, pauses = HeldLoop(strapped()), [1.0]  # as a graph does while an active sweep chooses, or a bag is saved
+    sweeper = Sweeper(LEG, ["VA"], **QUICK)
+    sweeper.run(limb, lambda _: pauses and limb.run_until(limb.time + pauses.pop()), lambda: sweeper.sampler.pulls == 2)
+    assert sweeper.sampler.pulls == 2
+
+
 def test_a_level_that_a_reflex_alters_is_not_learned():
     sweeper = Sweeper(LEG, ["IL"], **QUICK)
     sweep = sweeper.run(HeldLoop(strapped(reflexes=[Stifling])))

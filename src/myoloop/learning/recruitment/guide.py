@@ -81,7 +81,8 @@ class Guide:
     def step(self, goal: Floats, rows: list[Row]) -> None:
         """Send levels a little nearer to a (K,) goal, or `let_go` and raise `Ended`. `rows` are the limb's new ones."""
         limb, chain, now = self._limb, self._chain, self._limb.time
-        if rows and any(np.allclose(rows[-1].asked[chain.muscles], sent, 0, 1e-6) for sent in self._sent):
+        is_news = rows and rows[-1].time >= self._heeded_at  # rows from before a pause may still have waited
+        if is_news and any(np.allclose(rows[-1].asked[chain.muscles], sent, 0, 1e-6) for sent in self._sent):
             self._heeded_at, self._is_heeded = rows[-1].time, True
         if obstacle := self.obstacle:
             self.let_go()

@@ -79,7 +79,8 @@ class Sweeper:
 
     def _measure(self, name: str, level: float) -> Floats:
         if (change := self._pull(name, level)) is None:
-            raise Ended(f"{self.sampler.notes()[-1]}. An active sweep cannot do without it; lower the highest level")
+            reason = [f"{name} at level {level:.3g} made no sample", *self.sampler.notes()][-1]
+            raise Ended(f"{reason}. An active sweep cannot do without it; lower the highest level")
         return change
 
     def _begin(self) -> None:
