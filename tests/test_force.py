@@ -169,6 +169,15 @@ def test_a_force_ends_if_the_limb_moves_away_and_does_not_come_back_by_itself():
         press.command(limb, force)
 
 
+def test_a_stream_does_not_start_a_force_again_by_being_slow_or_on_a_new_graph():
+    press, limb, restarted = Press(LEG, curves(), timeout=5.0), HeldLoop(strapped()), HeldLoop(strapped())
+    press.end(limb, "the robot was reset")
+    limb.run_until(PAUSE + 0.1)
+    for each in limb, restarted:
+        with pytest.raises(Refused, match="Send none for 5 s"):
+            press.command(each, WEIGHT)
+
+
 def test_a_force_gives_way_to_the_source_that_has_the_muscles():
     rig = strapped()
     rig.send(myoloop.JointTrajectory.to({"knee": LEG.home[1]}, 5.0))

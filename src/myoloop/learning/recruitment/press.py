@@ -71,8 +71,8 @@ class Press:
     def command(self, limb: HeldLimb, force: ArrayLike, frame: str = "") -> ForceCommand:
         """Take a (3,) force in N, or raise `Refused` and go on as before. `advance` then moves the levels."""
         before, self._asked_at = self._asked_at, limb.time
-        if self.ending and 0 <= limb.time - before < PAUSE:
-            raise Refused(f"the last force was ended, since {self.ending}. Send none for {PAUSE:g} s to begin anew")
+        if self.ending and limb.time - before < (pause := max(PAUSE, self.settings.timeout)):
+            raise Refused(f"the last force was ended, since {self.ending}. Send none for {pause:g} s to begin anew")
         self.ending = ""
         if frame not in ("", self.site.frame):
             raise Refused(unknown("frame", frame, [self.site.frame]))
@@ -87,6 +87,7 @@ class Press:
     def advance(self, limb: HeldLimb) -> list[Row]:
         """Call this every `PERIOD`. It returns the limb's new rows."""
         rows, guide = limb.take(), self._guide
+        self._asked_at = min(self._asked_at, limb.time)  # a new graph's clock begins again, and so does the pause
         if guide is None:
             return rows
         if limb.time > self._expiry:
