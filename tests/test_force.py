@@ -293,6 +293,9 @@ def test_a_graph_is_swept_and_takes_forces(tmp_path):
         expected = Press(LEG, load_recruitment(file)).command(HeldLoop(strapped()), [-3, 0, -25]).covariance
         assert covariances[-1].position == pytest.approx(expected.ravel())
 
+        client.node.create_publisher(WrenchStamped, "predicted/force", 1)  # as a second node would
+        client.wait_for("the force's end", lambda: "another press node" in client.diagnostic("force")["ended"])
+
         client.publish("effort_weights", JointState(name=["RF"], effort=[9.0]))
         client.publish("effort_weights", JointState(name=["RF"]))
         client.wait_for(

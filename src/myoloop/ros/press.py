@@ -25,6 +25,7 @@ from myoloop.ros.parameters import PRESS, declare_group
 TARGET, MEAN, COVARIANCE = "target_force", "predicted/force", "predicted/force_covariance"
 _GLANCE = 0.005  # s on the wall clock
 _RECENT = 5.0  # s for which a refusal is a warning
+_RIVAL = f"another press node publishes {MEAN}, and their levels would alternate"
 
 
 class PressNode(Companion):
@@ -58,6 +59,8 @@ class PressNode(Companion):
         limb.catch_up()
         if press.is_pressing and limb.starts != self._starts:
             press.end(limb, "the robot was reset")
+        if press.is_pressing and self._has_rival():
+            press.end(limb, _RIVAL)
         self._starts = limb.starts
         if self._targets:  # the newest takes the place of those that waited with it
             self._take(self._targets[-1])
@@ -83,10 +86,15 @@ class PressNode(Companion):
             "force", WARN if problem else OK, summary, values | self._counts | {"last_refusal": self._last_refusal}
         )
 
+    def _has_rival(self) -> bool:
+        return self.count_publishers(self._means.topic_name) > 1
+
     def _take(self, message: WrenchStamped) -> None:
         force, torque, now = message.wrench.force, message.wrench.torque, self.time
         try:
             checked_start(message.header, now, self._limb.is_guarded)
+            if self._has_rival():
+                raise Refused(_RIVAL)
             if torque.x or torque.y or torque.z:
                 raise Refused("the curves are of forces alone; leave `torque` zero")
             command = self._press.command(self._limb, [force.x, force.y, force.z], message.header.frame_id)

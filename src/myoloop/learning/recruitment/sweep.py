@@ -1,5 +1,6 @@
 """The sweep: with its limb held against a force sensor, one muscle after another pulls at a few levels."""
 
+import os
 from collections.abc import Callable, Sequence
 from itertools import product
 
@@ -14,7 +15,7 @@ from myoloop.learning.recruitment.sampling import STRAIGHT, Sampler, Sweep, Swee
 from myoloop.learning.recruitment.site import Chain
 from myoloop.uncertainty import sample_actively
 
-SOURCE = "sweep"
+SOURCE = f"sweep_{os.getpid()}"  # so that a second sweep does not get the muscles too
 _PATIENCE = 2.0  # s more, in which a handover may fade or a limit let go
 _LONGEST_SILENCE = 1.0  # s, of the sensor
 
