@@ -179,7 +179,7 @@ def test_nothing_moves_on_a_wrong_call(arm):
         spreader.swing(np.full(SHAPE, 0.5))
     with pytest.raises(myoloop.InputError, match="`learn` first"):
         spreader.plan()
-    for swing in (np.zeros(4), np.full(SHAPE, 1.1), np.full(SHAPE, np.nan)):
+    for swing in (np.zeros(4), np.zeros(SHAPE).tolist(), np.full(SHAPE, 1.1), np.full(SHAPE, np.nan)):
         with pytest.raises(myoloop.InputError, match="from 0 to 1"):
             spreader.swing(swing)
     assert loop.controller.ticks == began

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from myoloop.backends.plant import holding
 from myoloop.body.robot import Robot
 from myoloop.errors import InputError, Refused
 from myoloop.jit import Floats
 from myoloop.learning.cloth.planning import cloth_channels, imagine, search, seen_spread, spread_at_the_end
 from myoloop.learning.cloth.swings import SHAPE, Swings, at_one_stiffness
-from myoloop.learning.dynamic.port import Port
+from myoloop.learning.dynamic.port import Port, is_at_home
 from myoloop.schema.dynamic.schema import DynamicSchema
 from myoloop.schema.dynamic.trace import Trace
 from myoloop.schema.dynamic.training import train_dynamic
@@ -21,7 +20,6 @@ _ROUNDS = ((25, 0.15), (25, 0.12), (20, 0.08))  # of planned swings: how many, a
 SWINGS_PER_HEAP = 4
 _READY = (0.25, 1.0, 1.0, 0.0)  # the hanger is some 5 cm over the table's near edge
 _PAST_THE_TABLE = [(-0.3, 1.9, 1.0, 0.0), (0.6, 1.6, 1.0, 0.0), _READY]  # from home
-_NEAR_HOME = 0.01  # m, of each length command
 
 
 class Spreader:
@@ -43,11 +41,12 @@ class Spreader:
 
     def approach(self) -> None:
         """Lift the hanger from home, past the table's edge and over it."""
-        robot, start = self._robot, self._port.command
-        if np.abs(start[: len(robot.muscles)] - holding(robot, robot.home, None)["length"]).max() > _NEAR_HOME:
+        if not is_at_home(self._port, self._robot):
             raise Refused("the arm must start at home: from elsewhere it might strike the table")
+        self._is_at_the_table = False
+        for command in self.swings.through(self._port.command, [1, 2, 3], _PAST_THE_TABLE, 30):
+            self._port.step(command)
         self._is_at_the_table = True
-        self.run(self.swings.through(start, [1, 2, 3], _PAST_THE_TABLE, 30))
 
     def crumple(self, heap: int | None = None) -> None:
         """Have the cloth bunched into the heap of that number, or a new one, and wait until it lies still."""
@@ -93,7 +92,7 @@ class Spreader:
 
     def swing(self, swing: Floats) -> Trace:
         """Make one swing, of `SHAPE`, and wait for the cloth to settle."""
-        if np.shape(swing) != SHAPE or not ((swing >= 0) & (swing <= 1)).all():
+        if not (isinstance(swing, np.ndarray) and swing.shape == SHAPE and ((swing >= 0) & (swing <= 1)).all()):
             raise InputError(f"a swing must be an array of shape {SHAPE}, with values from 0 to 1")
         return self.run(self.swings.commands(self._port.command, swing))
 

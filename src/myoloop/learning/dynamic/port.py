@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from myoloop.backends.plant import holding
 from myoloop.bags.states import all_states
 from myoloop.bags.topics import COMMANDED_MUSCLES
+from myoloop.body.robot import Robot
 from myoloop.control.inputs import LengthRamp
 from myoloop.errors import InputError, MyoloopError, unknown
 from myoloop.jit import Floats, Ints
@@ -21,6 +23,7 @@ from myoloop.schema.dynamic.trace import Trace, columns
 
 SOURCE = "planner"
 _MOST_PERIODS = 100_000  # that are kept until they are taken
+_NEAR_HOME = 0.01  # m, of each length command
 
 
 class RobotStopped(MyoloopError):
@@ -88,6 +91,13 @@ def ramp_to(channels: Channels, command: ArrayLike, start: float, source: str = 
     (values,), count = checked_rows("a command", [np.asarray(command)], len(channels.commands)), len(channels.muscles)
     stiffness = values[count:] if isinstance(channels.stiffness, tuple) else channels.stiffness
     return LengthRamp(list(channels.muscles), values[:count], source, stiffness, None, channels.period, start)
+
+
+def is_at_home(port: Port, robot: Robot) -> bool:
+    """Whether the lengths that are commanded are about those of the robot's home."""
+    muscles = [robot.muscle_names.index(name) for name in port.channels.muscles]
+    home = holding(robot, robot.home, None)["length"][muscles]
+    return bool(np.abs(port.command[: len(muscles)] - home).max() <= _NEAR_HOME)
 
 
 def channels_match(ours: Channels, theirs: Channels) -> bool:
