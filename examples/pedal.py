@@ -27,6 +27,7 @@ with private_graph(GRAPH) as client:
     camera, start = port.film(), port.time
     foot.drive(speeds, SECONDS)
     times, postures, tensions, states = camera.footage()
+    foot.let_go()  # or the foot would hold the pedal, and the car drive on
 
 times -= start
 print(f"The speed was off by {np.sqrt(np.mean((states[:, 1] - speeds(times)) ** 2)):.3f} m/s RMS")

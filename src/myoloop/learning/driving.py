@@ -11,6 +11,7 @@ from scipy.interpolate import PchipInterpolator
 
 from myoloop.backends.scenes.car import STEERING_RATIO, WHEELBASE
 from myoloop.body.loading import BUILT_IN
+from myoloop.errors import MyoloopError
 from myoloop.jit import Floats
 from myoloop.learning import pedalling, steering
 from myoloop.learning.dynamic.port import Port
@@ -64,14 +65,17 @@ JUNCTION = Route(  # stop for 3 s, and turn left by a right angle
 
 def drive(port: Port, route: Route, arm: steering.Steering, foot: pedalling.Pedalling) -> None:
     """The car must stand at the route's start, with the hand on the wheel. The port must have the `CHANNELS`."""
-    for time in np.arange(0, route.duration, _TURN_TIMES[0]):
-        along, left, turned = route.locate(port.read("pose"))
-        late = float(route.distance(time)) - along
-        ahead = route.distance(time + _TURN_TIMES[:, None] + [-0.05, 0.05]) - late
-        curvatures = route.curvature(ahead) - left / _RETURN_LENGTH**2 - 2 * turned / _RETURN_LENGTH
-        angles = STEERING_RATIO * np.arctan(WHEELBASE * curvatures)
-        arm.turn(_TURN_TIMES, angles.mean(axis=1), np.diff(angles)[:, 0] / 0.1 * [1, 1, 0])
-        foot.drive(partial(_catching_up, route, late), _TURN_TIMES[0], time)
+    with foot.letting_go_on_error():
+        for time in np.arange(0, route.duration, _TURN_TIMES[0]):
+            if np.isnan(pose := port.read("pose")).any():
+                raise MyoloopError("the sensor `pose` is lost, so there is no telling where the car is")
+            along, left, turned = route.locate(pose)
+            late = float(route.distance(time)) - along
+            ahead = route.distance(time + _TURN_TIMES[:, None] + [-0.05, 0.05]) - late
+            curvatures = route.curvature(ahead) - left / _RETURN_LENGTH**2 - 2 * turned / _RETURN_LENGTH
+            angles = STEERING_RATIO * np.arctan(WHEELBASE * curvatures)
+            arm.turn(_TURN_TIMES, angles.mean(axis=1), np.diff(angles)[:, 0] / 0.1 * [1, 1, 0])
+            foot.drive(partial(_catching_up, route, late), _TURN_TIMES[0], time)
 
 
 def _catching_up(route: Route, late: float, times: Floats) -> Floats:

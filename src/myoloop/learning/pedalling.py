@@ -1,14 +1,16 @@
 """Driving the car of the scene `pedal` at a wanted speed, by planning on a dynamic schema of ankle and car."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import numpy as np
 
 from myoloop.backends.scenes.pedal import town_speeds
 from myoloop.body.robot import Robot
+from myoloop.errors import InputError, MyoloopError, Refused
 from myoloop.jit import Floats
 from myoloop.learning.dynamic.babbling import random_commands
-from myoloop.learning.dynamic.port import Port
+from myoloop.learning.dynamic.port import Port, is_at_home
 from myoloop.schema.dynamic import Channels, DynamicSchema, Follower, Goal, Planner, retrained, train_dynamic
 from myoloop.schema.dynamic.channels import Network
 
@@ -32,17 +34,30 @@ class Pedalling:
     """Making one lets the pedal go, which takes half a second. After a `drive`, the foot stays where it is."""
 
     def __init__(self, port: Port, schema: DynamicSchema) -> None:
+        _require_pedal(port.channels, "port")
+        _require_pedal(schema.channels, "schema")
         self._port, self._follower = port, Follower(schema)
         self._planner = Planner(self._follower, horizon=_HORIZON, effort=_EFFORT)
-        _ease(port, schema.command_scales.highest)
+        self._released = schema.command_scales.highest
+        self.let_go()
+
+    def let_go(self) -> None:
+        """Lift the foot, so that the car brakes."""
+        self._planner.forget()
+        _ease(self._port, self._released)
+
+    def letting_go_on_error(self) -> AbstractContextManager[None]:
+        """For a caller's own work between drives. `drive` does so itself."""
+        return _letting_go_on_error(self._port, self._released)
 
     def drive(self, speeds: Speeds, seconds: float, past: float = 0.0) -> None:
         """Follow `speeds` for that long, from the time `past` of theirs."""
         port, period = self._port, self._port.channels.period
         start = port.time
-        while port.time < start + seconds - period / 2:
-            ahead = period * np.arange(1, _HORIZON + 1)
-            self._step(port.time + ahead, speeds(past + port.time - start + ahead))
+        with self.letting_go_on_error():
+            while port.time < start + seconds - period / 2:
+                ahead = period * np.arange(1, _HORIZON + 1)
+                self._step(port.time + ahead, speeds(past + port.time - start + ahead))
 
     def _step(self, times: Floats, wanted: Floats) -> None:
         port, schema = self._port, self._follower.schema
@@ -67,11 +82,15 @@ def learn_pedal(
     A planner seeks out the commands that its schema misjudges, so it must learn from its own driving too.
     The pedal is let go before each training, and so the car is left braking.
     """
+    _require_pedal(port.channels, "port")
+    if not is_at_home(port, robot):
+        raise Refused("the foot must start at home: it takes the lengths that stand for those of a released pedal")
     speeds, start = town_speeds([seed, 5], babbling_time + sum(rounds) + 2 * len(rounds)), port.time
     released = port.command + np.array([0.0, port.channels.muscles["tibialis"][1]])
     _ease(port, released)
     port.take()
-    _babble(port, speeds, babbling_time, seed)
+    with _letting_go_on_error(port, released):
+        _babble(port, speeds, babbling_time, seed)
     _ease(port, released)
     traces = [port.take()]
     schema = train_dynamic(robot, traces, seed)
@@ -93,6 +112,23 @@ def _babble(port: Port, speeds: Speeds, seconds: float, seed: int) -> None:
         move = (0.6 + 0.4 * np.sin(time / 5)) * (next(commands)[0] - middle)
         jitter = random.normal(0, _JITTER * max(np.sin(time / 1.7), 0))
         port.step([np.clip(middle + lean + move + jitter, low, high), first[1]])
+
+
+def _require_pedal(channels: Channels, owner: str) -> None:
+    ours, given = ((x.commands, x.stiffness, x.period, x.sensors.get("speed")) for x in (CHANNELS, channels))
+    if given != ours:
+        raise InputError(f"the {owner} must have the muscles, stiffness, period and speed of `pedalling.CHANNELS`")
+
+
+@contextmanager
+def _letting_go_on_error(port: Port, released: Floats) -> Iterator[None]:
+    """A command that expires becomes a hold, and a held pedal drives on."""
+    try:
+        yield
+    except BaseException:
+        with suppress(MyoloopError):  # a robot that has stopped takes no commands
+            _ease(port, released)
+        raise
 
 
 def _ease(port: Port, goal: Floats) -> None:
