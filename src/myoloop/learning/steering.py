@@ -13,7 +13,7 @@ from myoloop.backends import open_backend
 from myoloop.backends.scenes.wheel import knob
 from myoloop.body.robot import Robot
 from myoloop.control.inputs import JointTrajectory, Tune
-from myoloop.errors import InputError
+from myoloop.errors import InputError, Refused
 from myoloop.jit import Floats, Ints
 from myoloop.learning.babbling import Babbler
 from myoloop.learning.collecting import babble
@@ -56,6 +56,7 @@ class Steering:
         self._port, self._send, self._body = port, send, schema.body
         joints, self._postures = steering_postures(schema.robot)
         self._names = [schema.robot.joint_names[joint] for joint in joints]
+        self._has_wheel = False
 
     def take_wheel(self, order: Callable[[str], None]) -> None:
         """Reach for the knob, and `order` the scene to grip. The `SETTINGS` stay in force."""
@@ -66,6 +67,7 @@ class Steering:
         port.wait()
         for stage, changes in SETTINGS.items():
             self._send(Tune(stage, changes))
+        self._has_wheel = True
 
     def feel_load(self) -> None:
         """Turn the wheel to and fro for 28 s, and bear the load that was felt from then on."""
@@ -78,6 +80,8 @@ class Steering:
 
     def follow(self, road: PchipInterpolator, seconds: float) -> None:
         """The `road`'s pieces are a hold, a turn, a hold, and so on. Nothing is sent in a hold, so the arm rests."""
+        if len(road.x) % 2 or not np.allclose(road(road.x[::2]), road(road.x[1::2])):
+            raise InputError("a road must begin and end with a hold, and have one between any two turns")
         port, start = self._port, self._port.time
         turns = deque(zip(road.x[1::2], road.x[2::2], strict=False))
         while (time := port.time - start) < seconds - port.channels.period / 2:
@@ -89,6 +93,8 @@ class Steering:
 
     def turn(self, times: Floats, angles: Floats, speeds: Floats, start: float | None = None) -> None:
         """Send the wheel through (W,) angles at those speeds, at times from `start` or from now."""
+        if not self._has_wheel:
+            raise Refused("the hand is not on the wheel: `take_wheel` first")
         velocities = self._postures(angles, 1) * speeds[:, None]
         self._send(JointTrajectory(self._names, times, self._postures(angles), velocities, start=start))
 
