@@ -1,11 +1,11 @@
-"""Giving a running graph what `Loop.send` takes, so that a task's code serves both."""
+"""Giving a running graph a trajectory or settings as `Loop.send` does, so that a task's code serves both."""
 
 import numpy as np
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 
 from myoloop.control.inputs import JointTrajectory, Tune
-from myoloop.errors import Refused
+from myoloop.errors import InputError, Refused
 from myoloop.ros.client import Client, trajectory_message
 from myoloop.ros.graph import NODES
 from myoloop.ros.messages import set_seconds
@@ -15,6 +15,7 @@ class Sender:
     """Call it with a command. A topic gives no answer, so a trajectory's refusal is raised by a later call."""
 
     def __init__(self, client: Client) -> None:
+        client.wait_for("the graph's diagnostics", lambda: "commands" in client.statuses)
         self._client, self._refused = client, client.diagnostic("commands")["refused"]
 
     def __call__(self, command: JointTrajectory | Tune) -> None:
@@ -24,8 +25,10 @@ class Sender:
             raise Refused(commands["last_refusal"])
         if isinstance(command, Tune):
             self._tune(command)
-        else:
+        elif isinstance(command, JointTrajectory):
             self._move(command)
+        else:
+            raise InputError(f"a Sender takes a JointTrajectory or a Tune, not a {type(command).__name__}")
 
     def _move(self, move: JointTrajectory) -> None:
         message = trajectory_message(move.names, move.times, move.positions)
