@@ -1,6 +1,7 @@
 """One worn robot, with an arm on the wheel and a foot on the pedal, stops a car at a junction and turns left.
 
-It runs on MuJoCo, or with `--backend=gazebo`. Options go to `myoloop up`. Both schemas are learned without ROS.
+It runs on MuJoCo, or with `--backend=gazebo`. Options go to `myoloop up`. Both schemas are learned without ROS,
+on MuJoCo and for the body `WORN`: change that for another body, since `--worn` would change only the one that drives.
 """
 
 import sys

@@ -1,6 +1,7 @@
 """A worn arm learns its static schema, feels a steering wheel's load, and steers. Nothing senses the wheel's angle.
 
-It runs on MuJoCo, or with `--backend=gazebo`. Options go to `myoloop up`. The schema is learned without ROS.
+It runs on MuJoCo, or with `--backend=gazebo`. Options go to `myoloop up`. The schema is learned without ROS,
+on MuJoCo and for the body `WORN`: change that for another body, since `--worn` would change only the one that steers.
 """
 
 import sys
