@@ -8,6 +8,7 @@ from myoloop.backends.boards import calibration, driver, hardware_file, links
 from myoloop.body import robot_file
 from myoloop.body.hill import Hill
 from myoloop.body.winch import Winch
+from myoloop.design import design_file
 from myoloop.learning.babbling import BabblingSettings
 from myoloop.learning.dynamic.pilot import PilotSettings
 from myoloop.learning.inverse_statics.printed_settings import PrintedSettings
@@ -44,6 +45,13 @@ HARDWARE_SECTIONS = {
     "`load_cell`": driver.LoadCell,
 }
 CALIBRATION_SECTIONS = {"Top level": calibration.Calibration, "`muscles.NAME`": calibration.MuscleZeros}
+DESIGN_SECTIONS = {
+    "Top level": design_file.DesignFile,
+    "`regions.NAME`": design_file.Region,
+    "Its `box`": design_file.Box,
+    "Its `ring`": design_file.Ring,
+    "`loads.NAME`": design_file.Load,
+}
 LEARNING_SECTIONS = {
     "A groups file": groups.GroupsFile,
     "Its `groups.NAME`": groups.Group,
@@ -102,6 +110,9 @@ def page() -> str:
         lines += table(f"A motor of family `{name}`", family.motor_declaration, driver.Motor)
     lines.append("## Calibration file\n")
     for title, group in CALIBRATION_SECTIONS.items():
+        lines += table(title, group)
+    lines.append("## Design file\n")
+    for title, group in DESIGN_SECTIONS.items():
         lines += table(title, group)
     lines.append("## Learning\n")
     for title, group in LEARNING_SECTIONS.items():

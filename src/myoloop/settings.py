@@ -36,6 +36,15 @@ def setting(default: Any, unit: str, description: str, low: float | None = None,
     return Field(default, description=description, ge=low, le=high, json_schema_extra={"unit": unit})
 
 
+def versioned(given: Any, version: int, usual_keys: str) -> Any:
+    """Pass on the top level of a file, unless it holds no keys or is of a later format."""
+    if not isinstance(given, dict):
+        raise ValueError(f"expected keys such as {usual_keys}")
+    if isinstance(given.get("format"), int) and given["format"] > version:
+        raise ValueError(f"format {given['format']} needs a newer myoloop; this one reads format {version}")
+    return given
+
+
 def declared(group: type[Settings], name: str) -> tuple[str, str, float | None, float | None]:
     """Return the unit, description, lowest and highest value of a setting."""
     field = group.model_fields[name]

@@ -20,11 +20,11 @@ def mirrored(file: RobotFile, source: Source) -> RobotFile:
         for section in _SECTIONS:
             entries = whole.get(section, {})
             for name, entry in list(entries.items()):
-                entries.setdefault(_renamed(name, prefixes), _reflected(entry, prefixes))
+                entries.setdefault(renamed(name, prefixes), _reflected(entry, prefixes))
     return RobotFile.model_validate(whole)
 
 
-def _renamed(name: str, prefixes: tuple[str, str]) -> str:
+def renamed(name: str, prefixes: tuple[str, str]) -> str:
     written, other = prefixes
     return other + name.removeprefix(written) if name.startswith(written) else name
 
@@ -33,11 +33,11 @@ def _reflected(entry: dict[str, Any], prefixes: tuple[str, str]) -> dict[str, An
     image = dict(entry)
     for key, value in entry.items():
         if key in ("link", "wrap"):
-            image[key] = _renamed(value, prefixes)
+            image[key] = renamed(value, prefixes)
         elif key in ("at", "side", "axis"):
             image[key] = (value[0], -value[1], value[2])
         elif key == "path":
             image[key] = [_reflected(step, prefixes) for step in value]
         elif key == "pulleys":
-            image[key] = {_renamed(joint, prefixes): radius for joint, radius in value.items()}
+            image[key] = {renamed(joint, prefixes): radius for joint, radius in value.items()}
     return image

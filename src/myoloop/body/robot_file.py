@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from myoloop.settings import AnyCase, Settings, setting
+from myoloop.settings import AnyCase, Settings, setting, versioned
 
 FORMAT = 1
 MAX_MUSCLES = 2000
@@ -136,8 +136,4 @@ class RobotFile(Settings):
     @model_validator(mode="before")
     @classmethod
     def _not_from_the_future(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            raise ValueError("expected keys such as `skeleton:` and `muscles:`")
-        if isinstance(given.get("format"), int) and given["format"] > FORMAT:
-            raise ValueError(f"format {given['format']} needs a newer myoloop; this one reads format {FORMAT}")
-        return given
+        return versioned(given, FORMAT, "`skeleton:` and `muscles:`")

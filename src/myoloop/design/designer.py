@@ -1,0 +1,101 @@
+"""From a robot and a design file to a `Design`."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from myoloop.body.robot import JointDrive, Robot
+from myoloop.body.yaml_file import Source
+from myoloop.design.design_file import DesignFile, read_design
+from myoloop.design.freedom import Freedom
+from myoloop.design.groups import Group, joint_groups
+from myoloop.design.limits import listed
+from myoloop.design.mockup import Mockup
+from myoloop.design.outcome import Comparison, Design, Margin
+from myoloop.design.parts import Part, free_parts
+from myoloop.design.problem import Problem
+from myoloop.design.rewriting import RobotText
+from myoloop.design.search import Progress, Search
+from myoloop.design.task import Cases, Task
+from myoloop.errors import InputError
+
+_POSTURES = 1000  # of the task, and as many of the whole range
+
+
+def design_muscles(
+    robot: Robot,
+    design: str | os.PathLike[str] | dict[str, Any],
+    *,
+    rupture: bool | None = None,
+    tries: int | None = None,
+    seed: int = 0,
+    progress: Progress = lambda work, share: None,
+) -> Design:
+    """Move via points and size pulleys for the widest torque margin. `robot` is left as it is.
+
+    `design` is a design file, or a dictionary of its keys. `rupture` and `tries` override those keys.
+    """
+    if seed < 0:
+        raise InputError(f"the seed must be at least 0, not {seed}")
+    file, source = read_design(design, rupture=rupture, tries=tries)
+    task, random = Task(robot, file, source), np.random.default_rng(seed)
+    groups, parts = _groups(robot, file, source, task, free_parts(robot, file, source))
+    freedom, text = Freedom(parts, file, source, len(robot.muscles)), RobotText(robot.source, parts)
+    with threadpool_limits(1):  # the matrices are small
+        mockup = Mockup(robot, freedom, file.clearance)
+        problem = Problem(mockup, groups, file, task.draw(_POSTURES, random))
+        positions = Search(problem, robot, random).best(file.tries, progress)
+
+        fresh, margins = task.draw(_POSTURES, random), []
+        judged = fresh.only(np.flatnonzero(fresh.in_task))
+        for layout in (freedom.written, positions):
+            mockup.move(layout)
+            measures = mockup.measure(judged.postures)
+            margins.append([Margin(robot, group, measures, judged, task.load_names, file.rupture) for group in groups])
+        notes = [*problem.limits.notes, *_caveats(robot, groups, file.rupture), *_overruns(problem, positions, fresh)]
+    names = [[robot.joint_names[joint] for joint in group.joints] for group in groups]
+    return Design(robot, file.rupture, list(map(Comparison, names, *margins)), notes, parts, positions, text)
+
+
+def _groups(
+    robot: Robot, file: DesignFile, source: Source, task: Task, parts: list[Part]
+) -> tuple[list[Group], list[Part]]:
+    """Return the groups whose torque counts, and the parts that bear on them."""
+    is_driven, scales = robot.joints["drive"] == JointDrive.MUSCLES, np.ones(len(robot.joints))
+    for name, scale in file.torque_scales.items():
+        scales[task.joint(name, ("torque_scales", name))] = scale
+    chosen = [task.joint(name, ("joints", index)) for index, name in enumerate(file.joints)]
+    for index, joint in enumerate(chosen):
+        if not is_driven[joint]:
+            raise source.error(("joints", index), f"{robot.joint_names[joint]} is not driven by muscles")
+    moved = np.isin(range(len(robot.muscles)), [copy.muscle for part in parts for copy in part.copies])
+    if not (groups := joint_groups(robot, np.unique(chosen) if chosen else np.flatnonzero(is_driven), moved, scales)):
+        raise source.error(
+            ("regions",), f"none of their muscles crosses {listed(file.joints) or 'a muscle-driven joint'}"
+        )
+    counted = {muscle for group in groups for muscle in group.muscles.tolist()}
+    return groups, [part for part in parts if any(copy.muscle in counted for copy in part.copies)]
+
+
+def _caveats(robot: Robot, groups: list[Group], rupture: bool) -> Iterator[str]:
+    if shared := sorted({joint for group in groups for joint in group.neighbours}):
+        names = listed([robot.joint_names[joint] for joint in shared])
+        yield f"margins are upper bounds, since they leave out what a group's muscles do to joints outside it: {names}"
+    for group in groups:
+        if len(group.muscles) < (fewest := len(group.joints) * (1 + rupture) + 1):
+            names = listed([robot.joint_names[joint] for joint in group.joints])
+            aim = " after a rupture" if rupture else ""
+            yield f"pulling {names} every way{aim} takes {fewest} muscles, and there are {len(group.muscles)}"
+
+
+def _overruns(problem: Problem, positions: np.ndarray[Any, Any], fresh: Cases) -> Iterator[str]:
+    """Limits are kept at sampled postures, so see how they fare at others."""
+    excess, mockup = [], problem.mockup
+    for layout in (problem.freedom.written, positions):
+        mockup.move(layout)
+        excess.append(problem.limits.excess(mockup.measure(fresh.postures)).max(axis=0))
+    if names := [mockup.robot.muscle_names[muscle] for muscle in np.flatnonzero(excess[1] > excess[0].clip(0) + 0.1)]:
+        yield f"in a few postures that the search did not see, these pass a limit of clearance, speed or travel: {listed(names)}"

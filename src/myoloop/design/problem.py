@@ -1,0 +1,87 @@
+"""A design as a cost to minimise on a few cases, and a verdict on many."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from myoloop.design.design_file import DesignFile
+from myoloop.design.groups import Group
+from myoloop.design.limits import Limits
+from myoloop.design.mockup import Measures, Mockup
+from myoloop.design.task import Cases
+from myoloop.jit import Bools, Floats, Ints
+
+_HOLD_CUSHION = 0.002  # of a group's strength
+_THRIFT = 1e-4  # the cost of moving every part across its region, which keeps those that do not matter in place
+
+
+class Survey(NamedTuple):
+    """One layout on every case."""
+
+    margins: Floats  # (P, G) in strengths: over ruptures and loads in the task, and with neither outside it
+    excess: Floats  # (P, M + G) cushions past each muscle's limits, and short of each group's hold
+    least: Floats  # (G,) of the task's margins
+
+    @property
+    def is_allowed(self) -> bool:
+        return bool(self.excess.max() <= 0)
+
+
+class Problem:
+    """Raise the sum of the groups' least margins, each in units of that group's strength.
+
+    Every posture of the whole range that a group could hold must stay held.
+    """
+
+    def __init__(self, mockup: Mockup, groups: list[Group], design: DesignFile, cases: Cases) -> None:
+        self.mockup, self.freedom, self.groups, self.cases = mockup, mockup.freedom, groups, cases
+        self._rupture = design.rupture
+        mockup.move(self.freedom.written)
+        measures = mockup.measure(cases.postures)
+        self.limits = Limits(mockup, design, measures)
+        self._strengths = np.array([group.strength(measures) for group in groups])
+        self._must_hold: Bools = (self._margins(measures) > 0) & ~cases.in_task[:, None]
+        self.before = self.survey(self.freedom.written)
+
+    def survey(self, positions: Floats) -> Survey:
+        self.mockup.move(positions)
+        measures = self.mockup.measure(self.cases.postures)
+        margins = self._margins(measures)
+        excess = np.hstack([self.limits.excess(measures), np.where(self._must_hold, -margins / _HOLD_CUSHION, -np.inf)])
+        return Survey(margins, excess, margins[self.cases.in_task].min(axis=0))
+
+    def cost(
+        self, variables: Floats, rows: Ints, temperature: float, strictness: float, priorities: Floats
+    ) -> tuple[float, Floats]:
+        """Return the cost on those rows of the cases, and its (V,) gradient. `priorities` (G,) weigh the groups."""
+        cases, freedom = self.cases.only(rows), self.freedom
+        self.mockup.move(freedom.positions(variables))
+        measures = self.mockup.measure(cases.postures)
+        slopes = Measures(*(np.zeros_like(field) for field in measures))
+        cost, task = self.limits.penalty(measures, slopes, strictness), np.flatnonzero(cases.in_task)
+        for group, strength, priority, must_hold in zip(
+            self.groups, self._strengths, priorities, self._must_hold[rows].T, strict=True
+        ):
+            margin, slope = group.soft_margin(measures, task, cases.needs[task], self._rupture, temperature * strength)
+            cost -= priority * margin / strength
+            group.add_slopes(slopes, task, slope, -priority / strength)
+            if len(held := np.flatnonzero(must_hold)):
+                cushion = _HOLD_CUSHION * strength
+                margin, slope = group.soft_margin(measures, held, cases.needs[held, :1], False, cushion / 4)
+                if (depth := 1 - margin / cushion) > 0:
+                    cost += strictness * depth**2
+                    group.add_slopes(slopes, held, slope, -2 * strictness * depth / cushion)
+        gradient, room = (
+            self.mockup.gradient(variables, cases.postures, measures, slopes),
+            freedom.upper - freedom.lower,
+        )
+        moves = (variables - freedom.start) / room
+        return cost + _THRIFT * np.mean(moves**2), gradient + 2 * _THRIFT * moves / room / len(moves)
+
+    def _margins(self, measures: Measures) -> Floats:
+        cases, margins = self.cases, np.empty((len(self.cases.postures), len(self.groups)))
+        task, others = np.flatnonzero(cases.in_task), np.flatnonzero(~cases.in_task)
+        for column, group in zip(margins.T, self.groups, strict=True):
+            column[task] = group.margins(measures, task, cases.needs[task], self._rupture)[0].min(axis=1)
+            column[others] = group.margins(measures, others, cases.needs[others, :1], False)[0][:, 0]
+        return margins / self._strengths
