@@ -48,7 +48,7 @@ class Clearance:
         self.measure = bind(
             _measure, self.pairs, np.searchsorted(self.pairs["muscle"], np.arange(len(moved) + 1)), *_shapes(model, bones),
             tendons, data.ten_wrapadr, data.ten_wrapnum, data.wrap_obj.ravel(), data.wrap_xpos.reshape(-1, 3),
-            data.site_xpos, data.geom_xpos, data.geom_xmat, self.watched, self.crowding, self.slack,
+            data.site_xpos, data.geom_xpos, data.geom_xmat, self.watched, self.crowding, self.slack, later=(bool,),
         )  # fmt: skip
 
 
@@ -98,12 +98,18 @@ def _measure(
     watched: Bools,
     crowding: Floats,
     slack: Floats,
+    known_only: bool,
 ) -> None:
-    """For each watched muscle, fill in Σ (depth into the cushion / cushion)², and the least of gap − allowed."""
+    """For each watched muscle, fill in Σ (depth into the cushion / cushion)², and the least of gap − allowed.
+
+    `known_only` passes over the pairs that have never been within their cushion.
+    """
     for muscle, tendon in enumerate(tendons):
         crowding[muscle], slack[muscle] = 0.0, CUSHION
         for index in range(first_pairs[muscle], first_pairs[muscle + 1] if watched[muscle] else 0):
             pair = pairs[index]
+            if known_only and pair.least >= pair.allowed + CUSHION:
+                continue
             shape, origin, rotation = shapes[pair.geom], origins[pair.geom], rotations[pair.geom]
             gap = far = pair.allowed + CUSHION
             if pair.site != _WIRE:

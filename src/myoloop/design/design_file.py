@@ -117,7 +117,9 @@ class DesignFile(Settings):
         None, "rad/s", "At which the winches must turn each joint; default: its `max_speed`", 0, 100
     )
     max_travel: float | None = setting(None, "m", "The most wire that a spool holds; default: no limit", 1e-3, 10)
-    tries: int = setting(40, "", "Layouts that the search starts from; 1 only improves the robot's own", 1, 10_000)
+    tries: int | None = setting(
+        None, "", "Layouts to start from; default: 3,000 / (muscles moved)², from 1 to 50", 1, 10_000
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -47,7 +47,8 @@ def design_muscles(
     with threadpool_limits(1):  # the matrices are small
         mockup = Mockup(robot, freedom, file.clearance)
         problem = Problem(mockup, groups, file, task.draw(_POSTURES, random))
-        positions = Search(problem, robot, random).best(file.tries, progress)
+        tries = file.tries or int(np.clip(3000 // freedom.is_moved.sum() ** 2, 1, 50))  # more muscles make each slower
+        positions = Search(problem, robot, random).best(tries, progress)
 
         fresh, margins = task.draw(_POSTURES, random), []
         judged = fresh.only(np.flatnonzero(fresh.in_task))

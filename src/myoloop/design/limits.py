@@ -11,12 +11,11 @@ from myoloop.design.mockup import Measures, Mockup
 from myoloop.jit import Floats
 
 _SHARE = 0.005  # of a speed or travel, which the search keeps in hand
-_NOISE = 0.05  # cushions by which rounding may pass a limit that the robot was already past
 _MOST_NAMED = 4
 
 
 class Limits:
-    """Where the robot as given is already past a limit, it may stay as far past it, and `notes` says so."""
+    """Where the robot as given is already past a limit, it may stay there, give or take a cushion, and `notes` says so."""
 
     def __init__(self, mockup: Mockup, design: DesignFile, before: Measures) -> None:
         robot, moved, pairs = mockup.robot, mockup.freedom.is_moved, mockup.clearance.pairs
@@ -25,11 +24,12 @@ class Limits:
         speeds = (speeds * (robot.joints["drive"] != JointDrive.PASSIVE))[robot.layout.columns]
         longest = robot.muscles["max_speed"][self._rows] / np.maximum(speeds, 1e-12)
         arms, travels = np.abs(before.jacobian).max(axis=0), np.ptp(before.lengths, axis=0)
-        travel, eased = design.max_travel or np.inf, 1 + _NOISE * _SHARE
+        travel, eased = design.max_travel or np.inf, 1 + _SHARE
         self._longest_arms = np.where(moved[self._rows], np.where(arms > longest, arms * eased, longest), np.inf)
         self._travels = np.where(moved, np.where(travels > travel, travels * eased, travel), np.inf)
         is_close = pairs["least"] < design.clearance
-        pairs["allowed"][is_close] = pairs["least"][is_close] - _NOISE * CUSHION
+        least = pairs["least"][is_close]
+        pairs["allowed"][is_close] = np.where(least > 0, np.maximum(least - CUSHION, least / 2), least - CUSHION)
         past = {
             f"come within {1000 * design.clearance:g} mm of a shape, or pass through one": pairs["muscle"][is_close],
             "move too fast at a joint's top speed": self._rows[(arms > longest) & moved[self._rows]],
@@ -46,14 +46,14 @@ class Limits:
         at_an_end = (lengths == lengths.min(axis=0)) | (lengths == lengths.max(axis=0))
         return np.maximum(excess, np.where(at_an_end, self._too_far(measures), -np.inf))
 
-    def penalty(self, measures: Measures, slopes: Measures, weight: float) -> float:
-        """Return weight · Σ (depth into each cushion)², and add its slopes."""
+    def penalty(self, measures: Measures, slopes: Measures, weights: Floats) -> float:
+        """Return Σ weight · (depth into each cushion)² with (M,) weights, and add its slopes."""
         fast, far = (np.maximum(excess + 1, 0) for excess in (self._too_fast(measures), self._too_far(measures)))
-        slopes.crowding[:] += weight * (measures.crowding > 0)
-        slopes.jacobian[:] += 2 * weight * fast * np.sign(measures.jacobian) / (_SHARE * self._longest_arms)
+        slopes.crowding[:] += weights * (measures.crowding > 0)
+        slopes.jacobian[:] += 2 * weights[self._rows] * fast * np.sign(measures.jacobian) / (_SHARE * self._longest_arms)
         for sign, rows in ((1, measures.lengths.argmax(axis=0)), (-1, measures.lengths.argmin(axis=0))):
-            slopes.lengths[rows, np.arange(len(rows))] += sign * 2 * weight * far / (_SHARE * self._travels)
-        return weight * float(measures.crowding.sum() + (fast**2).sum() + (far**2).sum())
+            slopes.lengths[rows, np.arange(len(rows))] += sign * 2 * weights * far / (_SHARE * self._travels)
+        return weights @ (measures.crowding.sum(axis=0) + far**2) + weights[self._rows] @ (fast**2).sum(axis=0)
 
     def _too_fast(self, measures: Measures) -> Floats:
         return (np.abs(measures.jacobian) / self._longest_arms - 1) / _SHARE

@@ -58,14 +58,14 @@ class Mockup:
             robot.muscles[field][follows] = self._geometry.lengths[follows]
 
     def measure(self, postures: Floats, watched: Bools | None = None) -> Measures:
-        """Clearance is measured only for the (P, M) muscles that are `watched`, if that is given."""
+        """If (P, M) muscles are `watched`, only their known close calls with the skeleton are measured."""
         geometry, clearance = self._geometry, self.clearance
         jacobian = np.empty((len(postures), len(geometry.jacobian)))
         lengths, crowding, slack = np.empty((3, len(postures), len(geometry.lengths)))
         for row, posture in enumerate(postures):
             geometry.update(posture)
             clearance.watched[:] = True if watched is None else watched[row]
-            clearance.measure()
+            clearance.measure(watched is not None)
             jacobian[row], lengths[row] = geometry.jacobian, geometry.lengths
             crowding[row], slack[row] = clearance.crowding, clearance.slack
         return Measures(jacobian, lengths, *_tension_bounds(self.robot.muscles, lengths), crowding, slack)

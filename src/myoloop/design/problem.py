@@ -22,10 +22,6 @@ class Survey(NamedTuple):
     excess: Floats  # (P, M + G) cushions past each muscle's limits, and short of each group's hold
     least: Floats  # (G,) of the task's margins
 
-    @property
-    def is_allowed(self) -> bool:
-        return bool(self.excess.max() <= 0)
-
 
 class Problem:
     """Raise the sum of the groups' least margins, each in units of that group's strength.
@@ -51,16 +47,20 @@ class Problem:
         return Survey(margins, excess, margins[self.cases.in_task].min(axis=0))
 
     def cost(
-        self, variables: Floats, rows: Ints, temperature: float, strictness: float, priorities: Floats
+        self, variables: Floats, rows: Ints, temperature: float, strictness: Floats, priorities: Floats
     ) -> tuple[float, Floats]:
-        """Return the cost on those rows of the cases, and its (V,) gradient. `priorities` (G,) weigh the groups."""
+        """Return the cost on those rows of the cases, and its (V,) gradient.
+
+        `strictness` (M + G,) weighs the columns of a survey's `excess`, and `priorities` (G,) the groups' margins.
+        """
         cases, freedom = self.cases.only(rows), self.freedom
         self.mockup.move(freedom.positions(variables))
         measures = self.mockup.measure(cases.postures)
         slopes = Measures(*(np.zeros_like(field) for field in measures))
-        cost, task = self.limits.penalty(measures, slopes, strictness), np.flatnonzero(cases.in_task)
-        for group, strength, priority, must_hold in zip(
-            self.groups, self._strengths, priorities, self._must_hold[rows].T, strict=True
+        by_muscle, by_group = np.split(strictness, [len(freedom.owners)])
+        cost, task = self.limits.penalty(measures, slopes, by_muscle), np.flatnonzero(cases.in_task)
+        for group, strength, priority, weight, must_hold in zip(
+            self.groups, self._strengths, priorities, by_group, self._must_hold[rows].T, strict=True
         ):
             margin, slope = group.soft_margin(measures, task, cases.needs[task], self._rupture, temperature * strength)
             cost -= priority * margin / strength
@@ -69,8 +69,8 @@ class Problem:
                 cushion = _HOLD_CUSHION * strength
                 margin, slope = group.soft_margin(measures, held, cases.needs[held, :1], False, cushion / 4)
                 if (depth := 1 - margin / cushion) > 0:
-                    cost += strictness * depth**2
-                    group.add_slopes(slopes, held, slope, -2 * strictness * depth / cushion)
+                    cost += weight * depth**2
+                    group.add_slopes(slopes, held, slope, -2 * weight * depth / cushion)
         gradient, room = (
             self.mockup.gradient(variables, cases.postures, measures, slopes),
             freedom.upper - freedom.lower,
