@@ -36,8 +36,14 @@ def hull_margins(robot, postures):
     """(P,) the least distance from a needed torque to the hull of all that seven muscles can make."""
     is_taut, margins = np.array(list(itertools.product((False, True), repeat=7))), []
     for posture in postures:
-        arms, (lower, upper), needed = -robot.muscle_jacobian(posture), robot.tension_bounds(posture), needs(robot, posture)
-        hulls = [ConvexHull(np.where(is_taut, upper[left], lower[left]) @ arms[left]) for left in ~np.eye(8, dtype=bool)]
+        arms, (lower, upper), needed = (
+            -robot.muscle_jacobian(posture),
+            robot.tension_bounds(posture),
+            needs(robot, posture),
+        )
+        hulls = [
+            ConvexHull(np.where(is_taut, upper[left], lower[left]) @ arms[left]) for left in ~np.eye(8, dtype=bool)
+        ]
         margins.append(min(-(hull.equations[:, :3] @ needed.T + hull.equations[:, 3:]).max() for hull in hulls))
     return np.array(margins)
 
@@ -64,7 +70,9 @@ class Wires:
         for local, side in ((beads, 1), (beads @ self._frames, -1)):
             gaps.append(np.where(side * local[..., 2] > 0, np.hypot(local[..., 0], local[..., 1]) - BONE, np.inf))
         travel = np.ptp(np.linalg.norm(runs, axis=2), axis=0).max()
-        return max(TERMS["clearance"] - np.min(gaps), np.abs(arms).max() - self._longest_arm, travel - TERMS["max_travel"])
+        return max(
+            TERMS["clearance"] - np.min(gaps), np.abs(arms).max() - self._longest_arm, travel - TERMS["max_travel"]
+        )
 
     def margin(self, points):
         """The same as `hull_margins(...).min()`, but fast enough to search with."""
@@ -82,7 +90,7 @@ class Wires:
 
 
 def symmetric(shape):
-    """Four mirrored pairs a quarter turn apart, from a radius, height and angle at each end, and a turn of the whole."""
+    """Four mirrored pairs a quarter turn apart: a radius, height and angle at each end, and a turn of the whole."""
     (radii, heights, angles), turn = np.reshape(shape[:6], (2, 3)).T, shape[6]
     angles = turn + np.repeat(np.arange(4) * np.pi / 2, 2)[:, None] + np.outer(np.tile([1, -1], 4), angles)
     return np.stack(np.broadcast_arrays(radii * np.cos(angles), radii * np.sin(angles), heights), axis=-1)
@@ -158,7 +166,9 @@ def main():
         "overrun_mm": rows[-1][-1],
         "design_cpu_s": seconds,
     }
-    report("design", results, {"margin_gain": "≥ 2", "gain_over_best_symmetric": "", "overrun_mm": "0"}, figure, args.json)
+    report(
+        "design", results, {"margin_gain": "≥ 2", "gain_over_best_symmetric": "", "overrun_mm": "0"}, figure, args.json
+    )
 
 
 if __name__ == "__main__":

@@ -94,11 +94,13 @@ def test_muscles_that_all_pull_along_one_line_have_no_margin():
 def test_the_gradient_is_the_costs_slope(name, terms):
     problem = posed_problem(load_robot(name), terms | {"rupture": True, "loads": {"a": {"mass": 1}}, "max_travel": 0.1})
     random, rows = np.random.default_rng(0), np.arange(len(problem.cases.postures))
-    at, step = problem.freedom.start + random.normal(size=(2, len(problem.freedom.start))) * [[1e-3], [0]]
+    at = random.normal(problem.freedom.start, 1e-3)
     step = random.normal(size=len(at)) * 1e-7
     for strictness in (0, 1e-3):
         weights = strictness * random.random(problem.before.excess.shape[1])
-        ahead, here, behind = (problem.cost(at + k * step, rows, 0.01, weights, [1, 2][: len(problem.groups)]) for k in (1, 0, -1))
+        ahead, here, behind = (
+            problem.cost(at + k * step, rows, 0.01, weights, [1, 2][: len(problem.groups)]) for k in (1, 0, -1)
+        )
         assert here[1] @ step == pytest.approx((ahead[0] - behind[0]) / 2, rel=0.02)
 
 
@@ -109,7 +111,14 @@ def test_the_gradient_is_the_costs_slope(name, terms):
         ({"joint_speed": 6}, 0.3 / 6, WEIGHT * np.sin(1.2)),
         ({"max_travel": 0.108}, 0.108 / 2.4, WEIGHT * np.sin(1.2)),
         ({"ranges": {"swing": [-0.5, 0.5]}, "loads": {"bag": {"mass": 1}}}, 0.06, 3 * WEIGHT * np.sin(0.5)),
-        ({"postures": {"a": {"swing": -1}, "b": {"swing": 1}}, "loads": {"push": {"force": [40, 0, 0]}}}, 0.06, np.hypot(16, WEIGHT)),
+        (
+            {
+                "postures": {"a": {"swing": -1}, "b": {"swing": 1}},
+                "loads": {"push": {"force": [40, 0, 0]}, "pull": {"force": [-40, 0, 0]}},
+            },
+            0.06,
+            np.hypot(16, WEIGHT),
+        ),
     ],
 )
 def test_a_pendulums_pulleys_grow_to_their_first_limit(tmp_path, terms, radius, need):
@@ -117,12 +126,17 @@ def test_a_pendulums_pulleys_grow_to_their_first_limit(tmp_path, terms, radius, 
     arms = saved(design, tmp_path).muscle_jacobian([0.0])[:, 0]
     assert 0.98 * radius < abs(arms).max() <= radius
     assert design.groups[0].before.torque == pytest.approx((TAUT - SLACK) * 0.04 - need, abs=0.01)
-    assert design.groups[0].after.torque == pytest.approx((TAUT - SLACK) * radius - need, abs=0.4)
+    assert design.groups[0].after.torque == pytest.approx((TAUT - SLACK) * radius - need, abs=0.15)
 
 
 def test_a_joint_with_two_muscles_is_said_not_to_survive(tmp_path, capsys):
-    (tmp_path / "design.yaml").write_text("regions: {drum: {pulley: [0.01, 0.06]}}\ntries: 1\nloads: {jam: {torques: {swing: 1}}}")
-    assert main(["design", str(PENDULUM), str(tmp_path / "design.yaml"), "--rupture", "-o", str(tmp_path / "a/b.yaml")]) == 1
+    (tmp_path / "design.yaml").write_text(
+        "regions: {drum: {pulley: [0.01, 0.06]}}\ntries: 1\nloads: {jam: {torques: {swing: 1}}}"
+    )
+    assert (
+        main(["design", str(PENDULUM), str(tmp_path / "design.yaml"), "--rupture", "-o", str(tmp_path / "a/b.yaml")])
+        == 1
+    )
     assert "after a rupture takes 3 muscles, and there are 2" in capsys.readouterr().out
     robot = load_robot(tmp_path / "a/b.yaml")
     assert all(can_make(robot, [angle], robot.gravity_torque([angle]), None) for angle in (-1.2, 1.2))
@@ -158,8 +172,11 @@ def test_the_shoulder_gains_a_margin_that_linear_programs_confirm(tmp_path):
 def test_a_wire_stops_short_of_a_shape(tmp_path, shape):
     wedge = '<asset><mesh name="wedge" vertex="-.01 -.1 0  -.01 .1 0  .03 0 .01  .03 0 -.01"/></asset>'
     robot = lever(tmp_path, shapes=f'<geom {shape} pos="0.05 0 0"/>', assets=wedge)
-    robot = saved(design_muscles(robot, {"regions": {"a": {"muscles": "front", "within": [0.025, 0, 0]}}, "tries": 1}), tmp_path)
-    ends = np.array([robot.posed([angle]).data.site_xpos[:2].copy() for angle in np.linspace(-0.3, 0.3, 61)])
+    robot = saved(
+        design_muscles(robot, {"regions": {"a": {"muscles": "front", "within": [0.025, 0, 0]}}, "tries": 1}), tmp_path
+    )
+    sites = [robot.model.site(f"myoloop/front/{step}").id for step in (0, 1)]
+    ends = np.array([robot.posed([angle]).data.site_xpos[sites] for angle in np.linspace(-0.3, 0.3, 61)])
     crossings = [np.interp(0, wire[::-1, 2], wire[::-1, 0]) for wire in ends]
     assert 0.036 < max(crossings) <= 0.038
 
@@ -172,7 +189,9 @@ def test_a_layout_that_fails_inspection_is_not_kept(monkeypatch):
 
 
 def test_inspection_names_the_muscles_of_a_joint_that_now_gives_way(tmp_path):
-    (tmp_path / "weak.yaml").write_text(PENDULUM.read_text().replace("pendulum", str(PENDULUM.with_suffix(""))).replace("0.04", "0.001"))
+    (tmp_path / "weak.yaml").write_text(
+        PENDULUM.read_text().replace("pendulum", str(PENDULUM.with_suffix(""))).replace("0.04", "0.001")
+    )
     sound, weak = load_robot(PENDULUM), load_robot(tmp_path / "weak.yaml")
     assert inspection.Inspection(sound).suspects(weak).all()
     assert not inspection.Inspection(weak).suspects(weak).any()
@@ -183,7 +202,10 @@ def test_the_written_file_is_the_robot_that_was_judged(tmp_path, name):
     robot = lever(tmp_path, WIRES + "hill: {peak_force: 100}") if name == "hill" else load_robot(name)
     file, source = read_design({"regions": {"a": {"pulley": [0.02, 0.2]}}} if name == "leg" else NEARBY)
     freedom = Freedom(free_parts(robot, file, source), file, source, len(robot.muscles))
-    mockup, positions = Mockup(robot, freedom, 0), freedom.rounded(np.random.default_rng(0).uniform(freedom.lower, freedom.upper))
+    mockup, positions = (
+        Mockup(robot, freedom, 0),
+        freedom.rounded(np.random.default_rng(0).uniform(freedom.lower, freedom.upper)),
+    )
     mockup.move(positions)
     (tmp_path / "new.yaml").write_text(RobotText(robot.source, freedom.parts).rewritten(positions, tmp_path))
     written, posture = load_robot(tmp_path / "new.yaml"), robot.spread_postures(1)[0]
@@ -219,9 +241,10 @@ def test_a_point_that_is_shared_through_an_anchor_is_refused(tmp_path):
         design_muscles(lever(tmp_path, text), NEARBY)
 
 
-def test_a_mirror_image_is_not_moved_alone():
-    with pytest.raises(InputError, match="right_biceps is a mirror image: name left_biceps"):
-        design_muscles(load_robot("humanoid"), {"regions": {"a": {"muscles": "right_biceps", "within": 0.01}}})
+def test_a_mirror_image_is_not_moved_alone(tmp_path):
+    robot = lever(tmp_path, WIRES + "mirror: {fr: other_fr}")
+    with pytest.raises(InputError, match="other_front is a mirror image: name front"):
+        design_muscles(robot, {"regions": {"a": {"muscles": "other_front", "within": 0.01}}})
 
 
 @pytest.mark.parametrize(

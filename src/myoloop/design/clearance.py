@@ -45,8 +45,9 @@ class Clearance:
         self.pairs[["muscle", "geom", "site"]], self.pairs["allowed"], self.pairs["least"] = rows, clearance, np.inf
         self.has_shapes = bool(bones)
         self.watched, self.crowding, self.slack = np.ones(len(moved), bool), np.zeros(len(moved)), np.zeros(len(moved))
+        first_pairs = np.searchsorted(self.pairs["muscle"], np.arange(len(moved) + 1))
         self.measure = bind(
-            _measure, self.pairs, np.searchsorted(self.pairs["muscle"], np.arange(len(moved) + 1)), *_shapes(model, bones),
+            _measure, self.pairs, first_pairs, *_shapes(model, bones),
             tendons, data.ten_wrapadr, data.ten_wrapnum, data.wrap_obj.ravel(), data.wrap_xpos.reshape(-1, 3),
             data.site_xpos, data.geom_xpos, data.geom_xmat, self.watched, self.crowding, self.slack, later=(bool,),
         )  # fmt: skip

@@ -21,6 +21,7 @@ from myoloop.design.rewriting import RobotText
 from myoloop.design.search import Progress, Search
 from myoloop.design.task import Cases, Task
 from myoloop.errors import InputError
+from myoloop.jit import Floats
 
 _POSTURES = 1000  # of the task, and as many of the whole range
 
@@ -51,7 +52,8 @@ def design_muscles(
         positions = Search(problem, robot, random).best(tries, progress)
 
         fresh, margins = task.draw(_POSTURES, random), []
-        judged = fresh.only(np.flatnonzero(fresh.in_task))
+        both = Cases(*map(np.concatenate, zip(problem.cases, fresh, strict=True)))
+        judged = both.only(np.flatnonzero(both.in_task))
         for layout in (freedom.written, positions):
             mockup.move(layout)
             measures = mockup.measure(judged.postures)
@@ -92,11 +94,11 @@ def _caveats(robot: Robot, groups: list[Group], rupture: bool) -> Iterator[str]:
             yield f"pulling {names} every way{aim} takes {fewest} muscles, and there are {len(group.muscles)}"
 
 
-def _overruns(problem: Problem, positions: np.ndarray[Any, Any], fresh: Cases) -> Iterator[str]:
+def _overruns(problem: Problem, positions: Floats, fresh: Cases) -> Iterator[str]:
     """Limits are kept at sampled postures, so see how they fare at others."""
     excess, mockup = [], problem.mockup
     for layout in (problem.freedom.written, positions):
         mockup.move(layout)
         excess.append(problem.limits.excess(mockup.measure(fresh.postures)).max(axis=0))
     if names := [mockup.robot.muscle_names[muscle] for muscle in np.flatnonzero(excess[1] > excess[0].clip(0) + 0.1)]:
-        yield f"in a few postures that the search did not see, these pass a limit of clearance, speed or travel: {listed(names)}"
+        yield f"between the postures searched, these pass a limit of clearance, speed or travel: {listed(names)}"

@@ -15,7 +15,7 @@ _MOST_NAMED = 4
 
 
 class Limits:
-    """Where the robot as given is already past a limit, it may stay there, give or take a cushion, and `notes` says so."""
+    """A wire that is already past a limit may stay there, give or take a cushion, and `notes` says so."""
 
     def __init__(self, mockup: Mockup, design: DesignFile, before: Measures) -> None:
         robot, moved, pairs = mockup.robot, mockup.freedom.is_moved, mockup.clearance.pairs
@@ -50,7 +50,9 @@ class Limits:
         """Return Σ weight · (depth into each cushion)² with (M,) weights, and add its slopes."""
         fast, far = (np.maximum(excess + 1, 0) for excess in (self._too_fast(measures), self._too_far(measures)))
         slopes.crowding[:] += weights * (measures.crowding > 0)
-        slopes.jacobian[:] += 2 * weights[self._rows] * fast * np.sign(measures.jacobian) / (_SHARE * self._longest_arms)
+        slopes.jacobian[:] += (
+            2 * weights[self._rows] * fast * np.sign(measures.jacobian) / (_SHARE * self._longest_arms)
+        )
         for sign, rows in ((1, measures.lengths.argmax(axis=0)), (-1, measures.lengths.argmin(axis=0))):
             slopes.lengths[rows, np.arange(len(rows))] += sign * 2 * weights * far / (_SHARE * self._travels)
         return weights @ (measures.crowding.sum(axis=0) + far**2) + weights[self._rows] @ (fast**2).sum(axis=0)

@@ -71,7 +71,7 @@ class Mockup:
         return Measures(jacobian, lengths, *_tension_bounds(self.robot.muscles, lengths), crowding, slack)
 
     def gradient(self, variables: Floats, postures: Floats, measures: Measures, slopes: Measures) -> Floats:
-        """(V,) a cost's slopes in the variables, from those in what was measured at them. It leaves the parts astray."""
+        """(V,) a cost's slopes in the variables, from those in what was measured at them. Parts are left astray."""
         rows = np.flatnonzero(np.any([slope.any(axis=1) for slope in slopes], axis=0))
         gradient, muscles = np.zeros(len(variables)), len(self.robot.muscles)
         for owned in self.freedom.owners.T:

@@ -57,7 +57,7 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A new layout, judged at postures drawn afresh after the search."""
+    """A new layout, judged at the search's postures and at as many drawn afresh."""
 
     robot: Robot = field(repr=False)  # as it was
     rupture: bool

@@ -73,7 +73,9 @@ class Search:
 
     def _descend(self, start: Floats, temperature: float) -> _Layout:
         def cost(scaled: Floats) -> tuple[float, Floats]:
-            value, slope = self._problem.cost(scaled * unit, self._rows, temperature, self._strictness, self._priorities)
+            value, slope = self._problem.cost(
+                scaled * unit, self._rows, temperature, self._strictness, self._priorities
+            )
             return value, slope * unit
 
         lower, upper = self._freedom.lower, self._freedom.upper
