@@ -52,8 +52,7 @@ def design_muscles(
         positions = Search(problem, robot, random).best(tries, progress)
 
         fresh, margins = task.draw(_POSTURES, random), []
-        both = Cases(*map(np.concatenate, zip(problem.cases, fresh, strict=True)))
-        judged = both.only(np.flatnonzero(both.in_task))
+        judged = problem.cases.joined(fresh).of_the_task()
         for layout in (freedom.written, positions):
             mockup.move(layout)
             measures = mockup.measure(judged.postures)

@@ -104,9 +104,10 @@ def _chosen_by(name: str, region: Region, parts: list[Part], robot: Robot, sourc
     if not (parts := [part for part in parts if (part.link is None) == bool(region.pulley)]):
         other = "`within`, `box` or `ring`" if region.pulley else "`pulley`"
         raise source.error(("regions", name), f"these muscles have no {kind}; they need a region with {other}")
-    for field, wanted in (("link", [region.link]), ("joint", [region.joint]), ("steps", region.steps or [None])):
-        if wanted == [None]:
+    for field, given in (("link", region.link), ("joint", region.joint), ("steps", region.steps)):
+        if given is None or given == []:
             continue
+        wanted = given if isinstance(given, list) else [given]
         has = [part.link if field == "link" else part.key for part in parts]
         if missing := [value for value in wanted if value not in has]:
             cause = unknown(field.removesuffix("s"), missing[0], map(str, dict.fromkeys(has)))

@@ -21,7 +21,13 @@ class Cases(NamedTuple):
     in_task: Bools  # (P,)
 
     def only(self, rows: Ints) -> "Cases":
-        return Cases(*(field[rows] for field in self))  # type: ignore[arg-type]
+        return Cases._make(field[rows] for field in self)
+
+    def joined(self, other: "Cases") -> "Cases":
+        return Cases._make(map(np.concatenate, zip(self, other, strict=True)))
+
+    def of_the_task(self) -> "Cases":
+        return self.only(np.flatnonzero(self.in_task))
 
 
 class Task:
