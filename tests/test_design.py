@@ -139,7 +139,7 @@ def test_a_joint_with_two_muscles_is_said_not_to_survive(tmp_path, capsys):
     )
     assert "after a rupture takes 3 muscles, and there are 2" in capsys.readouterr().out
     robot = load_robot(tmp_path / "a/b.yaml")
-    assert all(can_make(robot, [angle], robot.gravity_torque([angle]), None) for angle in (-1.2, 1.2))
+    assert abs(robot.muscle_jacobian([0.0])).min() > 0.05  # not shrunk to lessen the survivor's pull
 
 
 def test_the_shoulder_gains_a_margin_that_linear_programs_confirm(tmp_path):

@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.body.yaml_file import Source
+from myoloop.design.clearance import CUSHION
 from myoloop.design.design_file import DesignFile, read_design
 from myoloop.design.freedom import Freedom
 from myoloop.design.groups import Group, joint_groups
-from myoloop.design.limits import listed
+from myoloop.design.limits import SHARE, listed
 from myoloop.design.mockup import Mockup
 from myoloop.design.outcome import Comparison, Design, Margin
 from myoloop.design.parts import Part, free_parts
@@ -57,7 +58,7 @@ def design_muscles(
             mockup.move(layout)
             measures = mockup.measure(judged.postures)
             margins.append([Margin(robot, group, measures, judged, task.load_names, file.rupture) for group in groups])
-        notes = [*problem.limits.notes, *_caveats(robot, groups, file.rupture), *_overruns(problem, positions, fresh)]
+        notes = [*problem.limits.notes, *_caveats(robot, problem, file.rupture), *_overruns(problem, positions, fresh)]
     names = [[robot.joint_names[joint] for joint in group.joints] for group in groups]
     return Design(robot, file.rupture, list(map(Comparison, names, *margins)), notes, parts, positions, text)
 
@@ -82,15 +83,15 @@ def _groups(
     return groups, [part for part in parts if any(copy.muscle in counted for copy in part.copies)]
 
 
-def _caveats(robot: Robot, groups: list[Group], rupture: bool) -> Iterator[str]:
-    if shared := sorted({joint for group in groups for joint in group.neighbours}):
+def _caveats(robot: Robot, problem: Problem, rupture: bool) -> Iterator[str]:
+    if shared := sorted({joint for group in problem.groups for joint in group.neighbours}):
         names = listed([robot.joint_names[joint] for joint in shared])
         yield f"margins are upper bounds, since they leave out what a group's muscles do to joints outside it: {names}"
-    for group in groups:
-        if len(group.muscles) < (fewest := len(group.joints) * (1 + rupture) + 1):
+    for group, survives in zip(problem.groups, problem.ruptures, strict=True):
+        if rupture and not survives:
             names = listed([robot.joint_names[joint] for joint in group.joints])
-            aim = " after a rupture" if rupture else ""
-            yield f"pulling {names} every way{aim} takes {fewest} muscles, and there are {len(group.muscles)}"
+            count = f"takes {2 * len(group.joints) + 1} muscles, and there are {len(group.muscles)}"
+            yield f"pulling {names} every way after a rupture {count}, so they are laid out for the intact robot"
 
 
 def _overruns(problem: Problem, positions: Floats, fresh: Cases) -> Iterator[str]:
@@ -99,5 +100,7 @@ def _overruns(problem: Problem, positions: Floats, fresh: Cases) -> Iterator[str
     for layout in (problem.freedom.written, positions):
         mockup.move(layout)
         excess.append(problem.limits.excess(mockup.measure(fresh.postures)).max(axis=0))
-    if names := [mockup.robot.muscle_names[muscle] for muscle in np.flatnonzero(excess[1] > excess[0].clip(0) + 0.1)]:
-        yield f"between the postures searched, these pass a limit of clearance, speed or travel: {listed(names)}"
+    if len(past := np.flatnonzero(excess[1] > excess[0].clip(0) + 0.1)):
+        names, most = listed([mockup.robot.muscle_names[muscle] for muscle in past]), excess[1][past].max()
+        size = f"{1000 * CUSHION * most:.1f} mm of clearance, or {SHARE * most:.1%} of speed or travel"
+        yield f"between the postures searched, these pass a limit by up to {size}: {names}"

@@ -10,7 +10,7 @@ from myoloop.design.design_file import DesignFile
 from myoloop.design.mockup import Measures, Mockup
 from myoloop.jit import Floats
 
-_SHARE = 0.005  # of a speed or travel, which the search keeps in hand
+SHARE = 0.005  # of a speed or travel, which the search keeps in hand
 _MOST_NAMED = 4
 
 
@@ -24,7 +24,7 @@ class Limits:
         speeds = (speeds * (robot.joints["drive"] != JointDrive.PASSIVE))[robot.layout.columns]
         longest = robot.muscles["max_speed"][self._rows] / np.maximum(speeds, 1e-12)
         arms, travels = np.abs(before.jacobian).max(axis=0), np.ptp(before.lengths, axis=0)
-        travel, eased = design.max_travel or np.inf, 1 + _SHARE
+        travel, eased = design.max_travel or np.inf, 1 + SHARE
         self._longest_arms = np.where(moved[self._rows], np.where(arms > longest, arms * eased, longest), np.inf)
         self._travels = np.where(moved, np.where(travels > travel, travels * eased, travel), np.inf)
         is_close = pairs["least"] < design.clearance
@@ -50,18 +50,16 @@ class Limits:
         """Return Σ weight · (depth into each cushion)² with (M,) weights, and add its slopes."""
         fast, far = (np.maximum(excess + 1, 0) for excess in (self._too_fast(measures), self._too_far(measures)))
         slopes.crowding[:] += weights * (measures.crowding > 0)
-        slopes.jacobian[:] += (
-            2 * weights[self._rows] * fast * np.sign(measures.jacobian) / (_SHARE * self._longest_arms)
-        )
+        slopes.jacobian[:] += 2 * weights[self._rows] * fast * np.sign(measures.jacobian) / (SHARE * self._longest_arms)
         for sign, rows in ((1, measures.lengths.argmax(axis=0)), (-1, measures.lengths.argmin(axis=0))):
-            slopes.lengths[rows, np.arange(len(rows))] += sign * 2 * weights * far / (_SHARE * self._travels)
+            slopes.lengths[rows, np.arange(len(rows))] += sign * 2 * weights * far / (SHARE * self._travels)
         return weights @ (measures.crowding.sum(axis=0) + far**2) + weights[self._rows] @ (fast**2).sum(axis=0)
 
     def _too_fast(self, measures: Measures) -> Floats:
-        return (np.abs(measures.jacobian) / self._longest_arms - 1) / _SHARE
+        return (np.abs(measures.jacobian) / self._longest_arms - 1) / SHARE
 
     def _too_far(self, measures: Measures) -> Floats:
-        return (np.ptp(measures.lengths, axis=0) / self._travels - 1) / _SHARE
+        return (np.ptp(measures.lengths, axis=0) / self._travels - 1) / SHARE
 
     def _notes(self, past: dict[str, Floats]) -> Iterator[str]:
         for fault, muscles in past.items():

@@ -27,15 +27,18 @@ class Problem:
     """Raise the sum of the groups' least margins, each in units of that group's strength.
 
     Every posture of the whole range that a group could hold must stay held.
+
+    Attributes:
+        ruptures: for each group, whether its margin is taken after the worst rupture.
     """
 
     def __init__(self, mockup: Mockup, groups: list[Group], design: DesignFile, cases: Cases) -> None:
         self.mockup, self.freedom, self.groups, self.cases = mockup, mockup.freedom, groups, cases
-        self._rupture = design.rupture
         mockup.move(self.freedom.written)
         measures = mockup.measure(cases.postures)
         self.limits = Limits(mockup, design, measures)
         self._strengths = np.array([group.strength(measures) for group in groups])
+        self.ruptures = [design.rupture and not self._is_doomed(group, measures) for group in groups]
         self._must_hold: Bools = (self._margins(measures) > 0) & ~cases.in_task[:, None]
         self.before = self.survey(self.freedom.written)
 
@@ -59,10 +62,10 @@ class Problem:
         slopes = Measures(*(np.zeros_like(field) for field in measures))
         by_muscle, by_group = np.split(strictness, [len(freedom.owners)])
         cost, task = self.limits.penalty(measures, slopes, by_muscle), np.flatnonzero(cases.in_task)
-        for group, strength, priority, weight, must_hold in zip(
-            self.groups, self._strengths, priorities, by_group, self._must_hold[rows].T, strict=True
+        for group, rupture, strength, priority, weight, must_hold in zip(
+            self.groups, self.ruptures, self._strengths, priorities, by_group, self._must_hold[rows].T, strict=True
         ):
-            margin, slope = group.soft_margin(measures, task, cases.needs[task], self._rupture, temperature * strength)
+            margin, slope = group.soft_margin(measures, task, cases.needs[task], rupture, temperature * strength)
             cost -= priority * margin / strength
             group.add_slopes(slopes, task, slope, -priority / strength)
             if len(held := np.flatnonzero(must_hold)):
@@ -78,10 +81,16 @@ class Problem:
         moves = (variables - freedom.start) / room
         return cost + _THRIFT * np.mean(moves**2), gradient + 2 * _THRIFT * moves / room / len(moves)
 
+    def _is_doomed(self, group: Group, measures: Measures) -> bool:
+        """With too few muscles to survive, the least bad layout would only be a feeble one."""
+        task = np.flatnonzero(self.cases.in_task)
+        is_short = len(group.muscles) <= 2 * len(group.joints)
+        return is_short and bool(group.margins(measures, task, self.cases.needs[task], True)[0].min() < 0)
+
     def _margins(self, measures: Measures) -> Floats:
         cases, margins = self.cases, np.empty((len(self.cases.postures), len(self.groups)))
         task, others = np.flatnonzero(cases.in_task), np.flatnonzero(~cases.in_task)
-        for column, group in zip(margins.T, self.groups, strict=True):
-            column[task] = group.margins(measures, task, cases.needs[task], self._rupture)[0].min(axis=1)
+        for column, group, rupture in zip(margins.T, self.groups, self.ruptures, strict=True):
+            column[task] = group.margins(measures, task, cases.needs[task], rupture)[0].min(axis=1)
             column[others] = group.margins(measures, others, cases.needs[others, :1], False)[0][:, 0]
         return margins / self._strengths
