@@ -23,6 +23,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples/design"
 ROBOT, DESIGN = EXAMPLE / "shoulder.yaml", EXAMPLE / "any_rupture.yaml"
 TERMS = YAML(typ="safe").load(DESIGN)
 POSTURES, BUILDS, BUILD_ERROR = 2000, 10, 0.002
+TRIES = 1000  # a minute and a half; the default takes 5 s, and its margin is about 5% less
 BALL, BONE = 0.025, 0.015  # m, the radii in shoulder.urdf
 
 
@@ -133,7 +134,7 @@ def main():
     corners = np.array(list(itertools.product(*plain.joint_limits)))
     with tempfile.TemporaryDirectory() as name:
         folder, started = Path(name), time.process_time()
-        design_muscles(plain, DESIGN, seed=args.seed).save(folder / "designed.yaml")
+        design_muscles(plain, DESIGN, tries=TRIES, seed=args.seed).save(folder / "designed.yaml")
         seconds, tuned = time.process_time() - started, best_symmetric(plain, args.seed)
         layouts = {
             "plain symmetric": (plain, points_of(ROBOT)),

@@ -14,4 +14,3 @@ loads:
 rupture: true
 clearance: 0.002
 max_travel: 0.2
-tries: 400  # about half a minute; the default of 46 comes within a few percent
