@@ -302,6 +302,21 @@ def test_active_sampling_keeps_to_its_budget_and_its_levels():
     assert true_force(ForceController(recruitment).command([2, 3]).levels) == pytest.approx([2, 3], abs=0.4)
 
 
+@pytest.mark.parametrize(
+    "bad",
+    [
+        *({"highest": {"x": 1.0, "y": level}} for level in (np.nan, np.inf, -1, 0)),
+        {"highest": {}},
+        {"seed": -1},
+        {"forces": [[np.nan]]},
+        {"forces": []},
+    ],
+)
+def test_a_bad_request_for_active_sampling_moves_nothing(bad):
+    with pytest.raises(InputError):
+        sample_actively(lambda *_: pytest.fail("it moved"), **{"highest": {"x": 1.0}, "count": 5} | bad)
+
+
 def test_a_saved_fit_gives_the_same_commands(tmp_path):
     replace(limb(), context={"posture": np.arange(2.0)}).save(tmp_path / "limb.npz")
     loaded = load_recruitment(tmp_path / "limb.npz")

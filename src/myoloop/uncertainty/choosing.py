@@ -11,8 +11,8 @@ from myoloop.uncertainty.controller import ForceController
 from myoloop.uncertainty.feasible import spread_forces
 from myoloop.uncertainty.pooling import pooled_priors
 from myoloop.uncertainty.posterior import Priors
-from myoloop.uncertainty.recruitment import Recruitment, fit_curves, fit_recruitment
-from myoloop.uncertainty.samples import Samples
+from myoloop.uncertainty.recruitment import Recruitment, fit_curves, fit_recruitment, generator
+from myoloop.uncertainty.samples import MAX_MUSCLES, Samples
 
 _CHOICES, _TARGETS = 33, 200
 _DOUBT = 0.6  # of the model's uncertainty that is expected to stay: a level that is shunned now may be worth learning
@@ -27,7 +27,7 @@ def next_sample(recruitment: Recruitment, forces: ArrayLike) -> tuple[str, float
     A sample at x cuts the variance at each level u by cov(f(u), f(x))²/(var f(x) + noise(x)). For each force, the
     muscle may then move to a level that has become better, at the price that its force has in the present command.
     """
-    controller, wanted = ForceController(recruitment, doubt=_DOUBT), np.array(forces, float, ndmin=2)
+    controller, wanted = ForceController(recruitment, doubt=_DOUBT), _rows(forces)
     commands, gains = [controller.command(force) for force in wanted], {}
     used = np.transpose([command.levels for command in commands])
     prices = 2 * recruitment.directions @ (wanted - [command.mean for command in commands]).T
@@ -44,6 +44,13 @@ def next_sample(recruitment: Recruitment, forces: ArrayLike) -> tuple[str, float
         gain = np.sum(costs.min(axis=1)[:, None] - np.min(costs[:, None] - cuts, axis=2), axis=0)
         gains[name, float(choices[gain.argmax()])] = gain.max()
     return max(gains, key=gains.__getitem__)
+
+
+def _rows(forces: ArrayLike) -> Floats:
+    rows = np.array(forces, float, ndmin=2)
+    if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
+        raise InputError(f"give one or more rows of finite forces, not {forces!r:.100}")
+    return rows
 
 
 def _stiffnesses(lines: Floats) -> Floats:
@@ -69,14 +76,17 @@ def sample_actively(
     `forces` are (T, D) of those that matter. By default they are spread over all that the muscles can make. `watch`
     is shown the curves before each choice.
     """
+    if not 0 < len(highest) <= MAX_MUSCLES or not all(0 < level < np.inf for level in highest.values()):
+        raise InputError(f"give 1 to {MAX_MUSCLES:,} muscles a highest level that is finite and above 0")
     if count < len(highest):
         raise InputError(f"too few points: {len(highest)} muscles need as many samples, not {count}")
+    random, priors = generator(seed), priors or Priors()
+    forces = None if forces is None else _rows(forces)
 
     def sampled(name: str, level: float) -> Samples:
         return Samples([level], np.array(measure(name, level), ndmin=2))
 
     samples = {name: sampled(name, level) for name, level in highest.items()}
-    random, priors = np.random.default_rng(seed), priors or Priors()
     for step in range(count - len(highest)):
         if step % len(highest) == 0:  # between these, only the muscle that was sampled is fitted again
             recruitment = fit_recruitment(samples, priors, seed, fewest=1)

@@ -112,11 +112,15 @@ def fit_recruitment(
     """Fit each muscle's curve. The error names every muscle that is dead, falls or has too few levels."""
     if not 0 < len(samples) <= MAX_MUSCLES or len({own.forces.shape[1] for own in samples.values()}) > 1:
         raise InputError(f"give the samples of 1 to {MAX_MUSCLES:,} muscles, all with the same axes")
+    random = generator(seed)
+    _refuse(flaws(samples, fewest))
+    return Recruitment(fit_curves(samples, pooled_priors(samples, priors or Priors(), random), random, progress))
+
+
+def generator(seed: int) -> np.random.Generator:
     if seed < 0:
         raise InputError(f"the seed must not be negative, not {seed}")
-    _refuse(flaws(samples, fewest))
-    random = np.random.default_rng(seed)
-    return Recruitment(fit_curves(samples, pooled_priors(samples, priors or Priors(), random), random, progress))
+    return np.random.default_rng(seed)
 
 
 def fit_curves(
