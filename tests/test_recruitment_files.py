@@ -135,6 +135,13 @@ def test_a_bad_or_ambiguous_file_is_refused_with_its_place_and_cause(read, conte
         read(content)
 
 
+def test_an_open_quotation_mark_hides_no_rows(read):
+    noted = LONG.replace("(N)\n", "(N),notes\n").replace("-3.00,1.00", '-3.00,1.00,"slipped,\n2 times')
+    with pytest.raises(InputError, match=r"a\.csv:11: a quotation mark is left open"):
+        read(noted)
+    assert_true_to_the_pulls(read(noted.replace("times", 'times"'))[0])
+
+
 def test_a_huge_file_is_refused(read, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="larger than the limit"):

@@ -14,6 +14,7 @@ from myoloop.errors import InputError
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null")
 _DELIMITERS = ",;\t|"
 _LOWEST_HEADER = 100  # lines
+_NUMBER = re.compile(r"[-−+.]*\d[\d.,eE+-]*")
 _THOUSANDS = re.compile(r"[-−+]?\d{1,3}(?:([.,\s'])\d{3})+(?!\1)[.,]\d+")  # which the decimal mark shows to be so
 
 
@@ -40,6 +41,8 @@ class CsvFile:
         count, line = len(self.titles), self.line + 1
         try:
             for row in reader:
+                if reader.line_num > line - self.line and any(map(self._holds_rows, row)):
+                    raise self.error(line, None, "a quotation mark is left open, and would hide the rows below it")
                 if "".join(row).strip() and row != self.titles and not (row[0].startswith("#") and len(row) < count):
                     if "".join(row[count:]).strip():
                         raise self.error(line, None, f"{len(row)} cells under {count} titles")
@@ -59,6 +62,11 @@ class CsvFile:
     def error(self, line: int, column: int | None, cause: str) -> InputError:
         title = "" if column is None else f"{self.titles[column].strip() or f'column {column + 1}':.60}: "
         return InputError(f"{self.path}:{line}: {title}{cause}")
+
+    def _holds_rows(self, cell: str) -> bool:
+        """A note may run over several lines, but those do not hold two numbers as cells."""
+        lines = (text.split(self.delimiter) for text in cell.split("\n")[1:])
+        return any(sum(bool(_NUMBER.fullmatch(part.strip())) for part in parts) > 1 for parts in lines)
 
     def _lines(self) -> Iterator[str]:
         return io.StringIO(self._text, newline=None)
