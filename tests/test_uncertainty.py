@@ -108,6 +108,12 @@ def test_a_dead_muscle_is_found_beside_a_single_live_one():
     assert sum("seems dead" in flaws(pair).get("dead", "") for pair in pairs) >= 98
 
 
+def test_noise_on_a_plateau_is_not_taken_for_a_fall():
+    random = np.random.default_rng(0)
+    sweeps = [swept(random, np.linspace(0, 4, count), noise=0.15) for count in (5, 9, 40) * 100]
+    assert sum(bool(flaws({"one": sweep})) for sweep in sweeps) <= 1
+
+
 def test_the_fit_follows_the_datas_units():
     one, other = fitted(Samples(LEVELS, FORCES)), fitted(Samples(LEVELS * 1024, FORCES / -4096))
     assert other.direction.tolist() == [-1]
@@ -130,6 +136,9 @@ def test_a_precise_straight_line_is_fitted(noise):
         (LEVELS, np.full(5, 3.0), "seems dead"),
         (LEVELS, FORCES[::-1], "curve falls"),
         (LEVELS, [0, 2, 4, 2, 0.3], "curve falls"),
+        (np.repeat(LEVELS, 3), np.add.outer([0, 2, 4, 3, 2], [-0.1, 0, 0.1]).ravel(), "curve falls"),
+        (np.linspace(0, 2, 21), 4 * np.sin(np.linspace(0, 2.6, 21)), "curve falls"),
+        (LEVELS + 1, [4, 3.6, 3, 2.5, 2.2], "curve falls"),
         (LEVELS[:4], FORCES[:4], "too few points"),
         ([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 2, 2], "too few points"),
     ],

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from myoloop.errors import InputError
 from myoloop.jit import Floats
@@ -15,6 +16,7 @@ _LARGEST = 1e100  # whose square is still a number
 _WEAK, _DEAD = 0.05, 0.01  # of a strong muscle's force
 _WEAK_NOISES, _DEAD_NOISES = 8.0, 4.0  # times the noise at rest, which a weak muscle and any other must pass
 _FALLEN = 0.25  # of its peak
+_DECLINED, _BY_CHANCE = 0.2, 1e-3  # a lesser fall, of its peak, counts if noise would so seldom make it
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -68,6 +70,7 @@ def flaws(samples: Mapping[str, Samples], fewest: int = FEWEST_LEVELS) -> dict[s
         along = own.forces @ own.direction() if own.greatest else np.zeros(len(own))
         first, last = (along[own.levels == level].mean() for level in (own.levels.min(), own.levels.max()))
         falls, is_flat = last < max(_FALLEN * along.max(), first / 2), not np.ptp(along) + own.levels.min()
+        falls = falls or _declines(own.levels, along)
         if own.greatest < _WEAK * strongest:  # it must then be clean, since noise alone can look like a curve
             is_dead = falls or own.greatest < max(_WEAK_NOISES * noise, _DEAD * strongest)
         else:
@@ -80,6 +83,19 @@ def flaws(samples: Mapping[str, Samples], fewest: int = FEWEST_LEVELS) -> dict[s
                 "the highest. Check the order of the levels, and leave out those at which it tires or slips"
             )
     return {name: found[name] for name in samples if name in found}
+
+
+def _declines(levels: Floats, forces: Floats) -> bool:
+    """Whether a straight line, from the level of the peak on, falls by more than the scatter about it explains."""
+    tried, group, counts = np.unique(levels, return_inverse=True, return_counts=True)
+    means = np.bincount(group, forces) / counts
+    is_past = group >= means.argmax()
+    if is_past.sum() < 4 or means.argmax() == len(tried) - 1:
+        return False
+    spans, freedom = levels[is_past] - levels[is_past].mean(), is_past.sum() - 2
+    slope = spans @ forces[is_past] / (spans @ spans)
+    error = np.sqrt(np.var(forces[is_past] - slope * spans) * is_past.sum() / freedom / (spans @ spans))
+    return bool(-slope * np.ptp(spans) > _DECLINED * means.max() and slope < stdtrit(freedom, _BY_CHANCE) * error)
 
 
 def dead(samples: Samples) -> str:
