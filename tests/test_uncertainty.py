@@ -251,6 +251,13 @@ def test_the_rules_are_in_order_of_uncertainty():
         assert (traces[:-1] <= 1.01 * traces[1:]).all() and traces[0] < 0.99 * traces[-1]
 
 
+@pytest.mark.parametrize("rule", ["least", "most"])
+def test_the_force_is_made_however_great_the_effort(rule):
+    """As it is with the paper's R, for levels in µA."""
+    (force,) = spread_forces(limb(), 1, np.random.default_rng(0))
+    assert ForceController(limb(), rule, effort=1e7).command(force).mean == pytest.approx(force, abs=1e-4)
+
+
 def test_joint_torques_come_through_moment_arms():
     tensions, arms = limb(4, 1), np.array([[0.03, 0], [-0.03, 0.02], [0, -0.02], [0, 0]])
     recruitment = tensions.along(arms * tensions.directions)

@@ -69,7 +69,8 @@ class ForceController:
         if rule != DETERMINISTIC:
             across = np.einsum("mij,ik,jk->m", recruitment.across, self._root, self._root)[:, None]
             costs += lengths**2 * (doubt * tables.model_variance + tables.noise_variance) + across * tables.mean**2
-        self._weight = {LEAST: _YIELDING, MOST: -_YIELDING}.get(rule, 1.0)
+        yielding = _YIELDING / max(costs.max() / self._unit**2, 1.0)  # or a great effort would buy an error
+        self._weight = {LEAST: yielding, MOST: -yielding}.get(rule, 1.0)
         self._costs = self._weight * costs / self._unit**2
         self._lines = lines / np.where(lengths > 0, lengths, 1)
         # A draw may fall a little, but the search needs forces that rise.
