@@ -296,6 +296,16 @@ def test_the_feasible_space_is_the_hull_of_all_extremes_and_is_filled_evenly():
     assert np.quantile(reach**2, [0.1, 0.5, 0.9, 1]) == pytest.approx([0.1, 0.5, 0.9, 1], abs=0.03)
 
 
+def test_muscles_with_no_moment_arms_can_make_nothing():
+    assert not spread_forces(limb(4, 1).along(np.zeros((4, 2))), 3, np.random.default_rng(0)).any()
+
+
+@pytest.mark.parametrize("level", [-0.1, 2.1, np.nan])
+def test_there_is_no_interval_beyond_the_levels_that_were_tried(level):
+    with pytest.raises(InputError, match="highest that was tried"):
+        limb().curves["m0"].interval(level)
+
+
 def test_the_next_sample_is_where_a_muscle_in_use_is_least_known():
     random = np.random.default_rng(0)
     gappy = [0, 0.1, 1.8, 1.9, 2]

@@ -73,6 +73,8 @@ class Curve:
         """The central interval that holds that share of new forces at a level. Their distribution is no Gaussian."""
         if not 0 < share < 1:
             raise InputError(f"a share lies between 0 and 1, not {share}")
+        if not 0 <= level <= self.highest:
+            raise InputError(f"give a level from 0 to the highest that was tried, {self.highest:g}, not {level}")
         means, variances = self.forces(level)
         sigmas = np.sqrt(variances)
         bracket = np.min(means - 10 * sigmas), np.max(means + 10 * sigmas)

@@ -25,6 +25,8 @@ def spread_forces(recruitment: Recruitment, count: int, random: np.random.Genera
     """
     means, lines = recruitment.tables.mean, recruitment.directions
     edges, heights = (means[:, -1:] - means[:, :1]) * lines, random.standard_normal(len(lines))
+    if not edges.any():
+        return np.tile(means[:, 0] @ lines, (count, 1))
     left, sizes, _ = np.linalg.svd(edges, full_matrices=False)
     rows = left[:, sizes > 1e-9 * sizes[0]]  # the same shape, in the axes that it spans
     tiles = _by_volume(rows, count, random)
