@@ -13,13 +13,15 @@ from myoloop.uncertainty.samples import MAX_AXES
 # Patterns of plain titles. Of each pair, the second counts only where no title fits the first.
 _MUSCLE = r"muscles?(_?(name|id|label))?", r"name|channel|electrode|actuator|motor|tendon"
 _LEVEL = (
-    r"(\w+_)?(levels?|activation)",
+    r"((stim[a-z]*|activation|muscle|command|input)_)?(levels?|activation)",
+    r"\w+_(levels?|activation)|"
     r"(stim[a-z]*_?)?(amplitude|amp|intensity|current|voltage|pressure|pulse_?width)|stim[a-z]*|command|input|u|pwm|duty",
 )
 _COMPONENT = r"(?:(.*?)_)??(?:(?:f|force)_?([xyz])|([xyz])(?:_?force)?)"
 _FORCE, _TORQUE = r"(.*_)?(f|forces?|tension|load)(_.*)?", r"(.*_)?(torques?|moment|tau|τ)(_.*|\d+|[xyz])?|[tm]_?[xyz]"
 _STATISTIC = r"(.*_)?(sd|std|stdev|sem|var|err|error|peak|mean|total|norm|magnitude|raw|baseline|rest)(_.*)?"
 _BOOKKEEPING = r"|t|no|id|index|row|unnamed_\d+|(time|timestamp|date|trial|rep|repeat|repetition|run|sample|step)(_.*)?"
+_NO_MUSCLE = r"(.*_)?(levels?|amplitude|current|voltage|pressure|pulse_?width|length|angle|position|temp|temperature)"
 _REMARKS = r"notes?|comments?|remarks?"
 _FORCE_UNIT, _TORQUE_UNIT = r"[mk]?n|newtons?|lbf|k?gf", r"[mk]?n_?[cm]?m"
 _UNIT_AT_END = re.compile(r"(.+?)(?:[ _]|\s*/\s*)([mk]?N(?:[·*. ]?m)?|[mµμu]A|mV|kPa|%)")
@@ -130,6 +132,8 @@ def _wide(file: CsvFile, keys: dict[int, str]) -> tuple[dict[str, list[int]], tu
         if with_unit and index not in with_unit:
             cause = f"is it a muscle's force? `{file.titles[with_unit[0]]}` has a unit. Give it one too, or remove it"
             raise file.error(file.line, index, cause)
+        if re.fullmatch(_NO_MUSCLE, plain(name)):
+            raise file.error(file.line, index, "it would be read as a muscle's force. Remove it, or rename it if it is")
         if muscles[spellings.setdefault(name.casefold(), name)].setdefault(axis, index) != index:
             raise file.error(file.line, index, "that column is given twice")
     if not muscles:

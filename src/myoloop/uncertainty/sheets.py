@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from myoloop.csv_file import MISSING, CsvFile
+from myoloop.csv_file import MISSING, CsvFile, plain
 from myoloop.errors import InputError, unknown
 from myoloop.uncertainty.columns import Columns, find_columns, is_header, muscle_and_level, require_legible
 from myoloop.uncertainty.samples import MAX_MUSCLES, MAX_SAMPLES, Samples
@@ -56,6 +56,7 @@ def read_samples(
     used = {columns.muscle, columns.level}.union(*columns.forces.values())
     if unused := [title.strip() for index, title in enumerate(file.titles) if index not in used and title.strip()]:
         note(f"{path}: these columns are not used: {', '.join(map(repr, unused)):.300}")
+    _require_one_unit(file, units_line)
     samples = _samples(file, columns, units_line, skip, note)
     try:
         return tared(samples, tare, lambda text: note(f"{path}: {text}")), columns.labels.context()
@@ -73,6 +74,17 @@ def _take_units(file: CsvFile, muscle: int | None, level: int) -> int:
     units = [cell.strip("-[]()") for cell in row]
     file.titles = [f"{title} ({unit})" if unit else title for title, unit in zip(file.titles, units, strict=True)]
     return line
+
+
+def _require_one_unit(file: CsvFile, units_line: int) -> None:
+    """Where each row states its own."""
+    for column, title in enumerate(file.titles):
+        if re.fullmatch(r"(force_|torque_)?units?", plain(title)):
+            cells = [(line, row[column]) for line, row in file.rows() if row[column] and line != units_line]
+            for line, cell in cells:
+                if plain(cell) != plain(cells[0][1]):
+                    cause = f"{cell!r:.60} is not {cells[0][1]!r:.60}, as above. Give all the forces in one unit"
+                    raise file.error(line, column, cause)
 
 
 def _samples(file: CsvFile, columns: Columns, units_line: int, skip: Collection[str], note: Note) -> dict[str, Samples]:
