@@ -85,6 +85,12 @@ def test_units_and_axes_are_kept_and_what_is_left_out_is_told(read):
     assert "not used: 'animal'" in read.notes[0] and "left out: 1, from line 17" in read.notes[1]
 
 
+def test_a_title_may_be_wrapped_in_its_cell(read):
+    samples, context = read(titled('muscle,level,"Fx\n(N)","Fy\n(N)"'))
+    assert_true_to_the_pulls(samples)
+    assert context["force_unit"] == "N"
+
+
 def test_columns_can_be_named(read):
     assert_true_to_the_pulls(read(titled("muscle,dose,a,b,Tz"), level="Dose", axes=["a", "b"])[0])
 

@@ -24,14 +24,17 @@ class CsvFile:
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], expected: str) -> None:
         content = path.read_bytes()
         self.path, self._text = path, content.decode(json.detect_encoding(content), "replace")  # by its byte-order mark
-        for line, text in enumerate(islice(self._lines(), _LOWEST_HEADER), 1):
+        top = list(islice(self._lines(), _LOWEST_HEADER))
+        for above in range(len(top)):
             for delimiter in _DELIMITERS:
+                reader = csv.reader(top[above:], delimiter=delimiter, skipinitialspace=True)  # a title may be wrapped
                 try:
-                    titles = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+                    cells = next(reader, [])
                 except csv.Error:
                     continue
-                if is_header(titles):
-                    self.line, self.delimiter, self.titles = line, delimiter, titles
+                self.line, self.delimiter = above + reader.line_num, delimiter
+                self.titles = [cell.replace("\n", " ") for cell in cells]
+                if is_header(self.titles) and not any(map(self._holds_rows, cells)):
                     return
         raise InputError(f"{path}: expected {expected}")
 
