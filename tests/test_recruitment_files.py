@@ -257,6 +257,11 @@ def test_each_rule_gives_levels_that_make_the_force(limb, capsys):
     assert traces["probabilistic"] <= traces["least"] <= 1.01 * traces["deterministic"] < traces["most"]
 
 
+def test_a_free_axis_adds_no_error(limb, capsys):
+    said = [run(capsys, "command", limb, 1, free, "--accuracy", 1, 0)[1].splitlines()[-1] for free in (0, 9)]
+    assert said[0] == said[1] and said[0].startswith("Expected squared error")
+
+
 def test_a_force_out_of_reach_is_said_to_be(limb, capsys):
     status, out, error = run(capsys, "command", limb, 2, -10)
     assert status == 1 and "Level (mA)" in out and "out of reach, by 10 N" in error

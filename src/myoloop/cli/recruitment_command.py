@@ -12,12 +12,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.optimize import lsq_linear
 
 from myoloop.cli._recruitment_tables import figure, print_rows
 from myoloop.errors import InputError
-from myoloop.jit import Floats
+from myoloop.jit import Bools, Floats
 from myoloop.uncertainty import ForceCommand, ForceController, Recruitment, load_recruitment
 from myoloop.uncertainty.controller import PROBABILISTIC, RULES
 from myoloop.uncertainty.labels import Labels
@@ -46,14 +45,15 @@ def run(args: argparse.Namespace) -> int:
     labels = Labels.of(recruitment)
     force, accuracy = checked_force(args.force, labels), np.squeeze(args.accuracy)
     command = ForceController(recruitment, args.rule, accuracy, args.effort and np.squeeze(args.effort)).command(force)
-    shortfall = _shortfall(recruitment, force, accuracy)
+    counts = np.broadcast_to(accuracy, force.shape) > 0
+    shortfall = _shortfall(recruitment, force, counts)
     if args.json:
         levels = dict(zip(recruitment.names, command.levels.tolist(), strict=True))
         made = {"mean": command.mean.tolist(), "covariance": command.covariance.tolist(), "gap": command.gap}
         asked = {"rule": args.rule, "force": args.force, "reachable": not shortfall}
         print(json.dumps(asked | {"levels": levels} | made | labels._asdict()))
     else:
-        _show(recruitment, labels, force, command)
+        _show(recruitment, labels, force, command, counts)
     if shortfall:
         missed = f"{figure(shortfall)} {labels.force_unit}".strip()
         print(
@@ -70,16 +70,16 @@ def checked_force(force: list[float], labels: Labels) -> Floats:
     return np.array(force)
 
 
-def _shortfall(recruitment: Recruitment, force: Floats, accuracy: ArrayLike) -> float:
+def _shortfall(recruitment: Recruitment, force: Floats, counts: Bools) -> float:
     """Its distance from the feasible force space, on the axes that count. A command's own miss may be its choice."""
-    means, counts = recruitment.tables.mean, np.broadcast_to(accuracy, force.shape) > 0
+    means = recruitment.tables.mean
     unit, lines = np.median(np.ptp(means, axis=1)), recruitment.directions.T[counts]
     bounds = np.minimum(means[:, 0], 0) / unit, means.max(axis=1) / unit  # rest is within reach, whatever its noise
     distance = np.linalg.norm(lsq_linear(lines, force[counts] / unit, bounds, "bvls").fun)
     return float(distance * unit) if distance > _WITHIN_REACH else 0.0
 
 
-def _show(recruitment: Recruitment, labels: Labels, force: Floats, command: ForceCommand) -> None:
+def _show(recruitment: Recruitment, labels: Labels, force: Floats, command: ForceCommand, counts: Bools) -> None:
     levels = zip(recruitment.curves.items(), command.levels, strict=True)
     rows = [[name, figure(level, 4), f"{level / curve.highest:.0%}"] for (name, curve), level in levels]
     print_rows([["Muscle", labels.level("Level"), "Of highest"], *rows])
@@ -89,7 +89,7 @@ def _show(recruitment: Recruitment, labels: Labels, force: Floats, command: Forc
     titles = ["Axis", *map(labels.force, ("Asked", "Mean", "σ")), *(f"Cov. {axis}" for axis in labels.axes)]
     print_rows([titles, *([axis, *(figure(x, 4) for x in row)] for axis, row in zip(labels.axes, table, strict=True))])
     predicted = recruitment.predict(command.levels)
-    parts = np.trace(predicted.model), np.trace(predicted.noise), np.sum((command.mean - force) ** 2)
+    parts = np.array([predicted.model.diagonal(), predicted.noise.diagonal(), (command.mean - force) ** 2]) @ counts
     model, noise, bias = map(figure, parts)
     print(
         f"\n{labels.variance('Expected squared error')}: {figure(sum(parts))}, "
