@@ -296,6 +296,11 @@ def test_the_feasible_space_is_the_hull_of_all_extremes_and_is_filled_evenly():
     assert np.quantile(reach**2, [0.1, 0.5, 0.9, 1]) == pytest.approx([0.1, 0.5, 0.9, 1], abs=0.03)
 
 
+def test_torques_do_not_keep_the_unit_of_tension():
+    tensions = replace(limb(4, 1), context={"force_unit": np.array("N"), "level_unit": np.array("mA")})
+    assert [*tensions.along(np.ones((4, 2))).context] == ["level_unit"]
+
+
 def test_muscles_with_no_moment_arms_can_make_nothing():
     assert not spread_forces(limb(4, 1).along(np.zeros((4, 2))), 3, np.random.default_rng(0)).any()
 

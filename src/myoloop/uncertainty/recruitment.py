@@ -87,7 +87,8 @@ class Recruitment:
         if lines.ndim != 2 or len(lines) != len(self.curves) or not lines.size or not np.isfinite(lines).all():
             raise InputError(f"give {len(self.curves)} rows of finite directions, not an array of shape {lines.shape}")
         pairs = zip(self.curves.items(), lines * self.directions, strict=True)
-        turned = replace(self, curves={name: replace(curve, direction=line) for (name, curve), line in pairs})
+        context = {key: value for key, value in self.context.items() if key not in ("axes", "force_unit")}  # of tension
+        turned = type(self)({name: replace(curve, direction=line) for (name, curve), line in pairs}, context)
         vars(turned)["tables"] = self.tables  # a new posture must not cost a pass over the draws
         return turned
 
