@@ -1,15 +1,20 @@
 """`myoloop babble --channels`, `myoloop learn --channels`, and channels out of bags."""
 
+import struct
+from dataclasses import make_dataclass, replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from rosbags import rosbag2, typesys
-from swinging import CHANNELS, CHANNELS_FILE, FILE, PENDULUM, QUICK
+from swinging import CHANNELS, CHANNELS_FILE, FILE, PENDULUM, QUICK, schema
 
 import myoloop
 from myoloop.cli import main
 from myoloop.errors import InputError
 from myoloop.learning.dynamic.bags import read_trace
 from myoloop.learning.dynamic.port import LoopPort
+from myoloop.learning.dynamic.sampler import CLOCK, Sampler
 from myoloop.schema.dynamic import Channels, load_dynamic
 
 BABBLE = ["babble", FILE, *QUICK, f"--channels={CHANNELS_FILE}"]
@@ -61,10 +66,14 @@ def test_channels_that_a_bag_does_not_have_are_refused(bag, tmp_path, capsys, ol
     assert cause in capsys.readouterr().err and list(tmp_path.iterdir()) == [file]
 
 
-def test_a_topic_that_needs_ros_is_refused_before_anything_is_recorded(tmp_path, capsys):
-    (file := tmp_path / "channels.yaml").write_text(CHANNELS_FILE.read_text().replace("muscle_states", "odom"))
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("muscle_states", "odom", "without ROS, unknown topic"), ("-0.012", "-0.4", "-0.4 m is more than its whole")],
+)
+def test_wrong_channels_are_refused_before_anything_is_recorded(tmp_path, capsys, old, new, cause):
+    (file := tmp_path / "channels.yaml").write_text(CHANNELS_FILE.read_text().replace(old, new))
     assert main([*BABBLE, f"--channels={file}", "-o", str(tmp_path / "bag")]) == 2
-    assert "without ROS, unknown topic" in capsys.readouterr().err and list(tmp_path.iterdir()) == [file]
+    assert cause in capsys.readouterr().err and list(tmp_path.iterdir()) == [file]
 
 
 def test_a_labs_own_message_type_is_sampled_and_is_lost_while_it_is_silent(tmp_path):
@@ -94,3 +103,32 @@ def test_a_labs_own_message_type_is_sampled_and_is_lost_while_it_is_silent(tmp_p
     assert "of the readings of v are missing" in notes[0]
     with pytest.raises(InputError, match="not numeric; it has the fields x, y, z"):
         read_trace(tmp_path / "bag", PENDULUM, channels.model_copy(update={"sensors": {"v": "car.speed"}}))
+
+
+def test_a_topic_that_lags_by_more_than_a_period_is_lost_only_when_it_falls_silent():
+    state, layout = make_dataclass("State", ["header", "name", "position", "velocity"]), "<4siI"
+
+    def decode(topic, data):
+        _, sec, nanosec = struct.unpack(layout, data)
+        header = SimpleNamespace(stamp=SimpleNamespace(sec=sec, nanosec=nanosec))
+        return state(header, list(CHANNELS.muscles), [sec + nanosec / 1e9] * 2, [2e4] * 2)
+
+    channels = Channels(sensors={"seen": "camera.position[raise]"}, muscles=CHANNELS.muscles)
+    sampler, periods = Sampler(PENDULUM, channels, decode), []
+    for tick in range(101, 202):
+        for topic, stamp in [(CLOCK, tick), ("camera", tick - 25)][: 1 + (tick < 175)]:
+            periods += sampler.add(topic, struct.pack(layout, b"\0\1", stamp // 100, stamp % 100 * 10**7))
+    seen = np.ravel([period.reading for period in periods])
+    np.testing.assert_allclose(seen, [0.85, 0.95, 1.05, 1.15, 1.25, 1.35, 1.45, 1.49, np.nan, np.nan])
+
+
+def test_going_on_from_a_schema_heeds_the_files_network_or_refuses_it(bag, tmp_path, capsys):
+    file, first, second = (tmp_path / name for name in ("channels.yaml", "first.npz", "second.npz"))
+    replace(schema(), layers=[layer / 2 for layer in schema().layers]).save(first)
+    for changes, status in ({"units": 7}, 2), ({"memory": 3, "steps": 20}, 0):
+        file.write_text(
+            CHANNELS.model_copy(update={"network": CHANNELS.network.model_copy(update=changes)}).model_dump_json()
+        )
+        assert main(["learn", FILE, str(bag), f"--from={first}", f"--channels={file}", "-o", str(second)]) == status
+    assert "network.units: must be" in capsys.readouterr().err
+    assert load_dynamic(second, PENDULUM).channels.network.memory == 3

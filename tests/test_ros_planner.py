@@ -20,7 +20,7 @@ from test_ros import Rig
 from trajectory_msgs.msg import JointTrajectory
 
 from myoloop.cli import main
-from myoloop.errors import Refused
+from myoloop.errors import InputError, Refused
 from myoloop.learning.dynamic.babbling import babble_lengths
 from myoloop.learning.dynamic.bags import read_trace
 from myoloop.ros.client import private_graph
@@ -200,7 +200,6 @@ def test_the_learner_betters_a_schema_and_the_planner_takes_it_up(bench):
         learner.work()
         if learner.finding().values["accepted"]:
             break
-    learner.destroy_node()
     unseen = trace("calm", 5, 4)
     assert misfit(load_dynamic(bench.file, PENDULUM), unseen) < misfit(poor, unseen) / 2
     bench.wait(2)
@@ -208,6 +207,9 @@ def test_the_learner_betters_a_schema_and_the_planner_takes_it_up(bench):
     bench.file.write_text("damaged")
     bench.wait(2)
     assert bench.reports("keeping the schema in use")["schemas"] == "2"
+    with pytest.raises(InputError, match="something else has replaced it"):
+        learner.work()
+    learner.destroy_node()
     schema().save(bench.file)
     bench.wait(2)
     bench.client.wait_for("the first schema", lambda: bench.client.diagnostic("planning")["schemas"] == "3")
@@ -240,3 +242,8 @@ def test_a_wrong_plan_is_refused_before_the_robot_starts(tmp_path, capsys, optio
     status = main(["up", FILE, *(word.replace("SCHEMA", str(file)) for word in options)])
     signal.signal(signal.SIGTERM, handler)
     assert status == 2 and cause in (error := capsys.readouterr().err) and "Starting" not in error
+
+
+def test_a_misspelt_weight_is_refused():
+    with pytest.raises(InputError, match="angel has a weight, but no target"):
+        goal_message({"angle": 0.0}, weights={"angel": 0.0})

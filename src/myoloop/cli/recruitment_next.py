@@ -28,7 +28,7 @@ _FORCES = 100
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("samples", metavar="SAMPLES", type=Path, help="a CSV file, or the .npz file of `myoloop recruitment fit`")
+    add("samples", metavar="SAMPLES", type=Path, help="a CSV file, a bag, or an .npz file of `myoloop recruitment fit`")
     add(
         "--force",
         nargs="+",
