@@ -85,6 +85,12 @@ def test_units_and_axes_are_kept_and_what_is_left_out_is_told(read):
     assert "not used: 'animal'" in read.notes[0] and "left out: 1, from line 17" in read.notes[1]
 
 
+def test_a_title_may_be_wrapped_in_its_cell(read):
+    samples, context = read(titled('muscle,level,"Fx\n(N)","Fy\n(N)"'))
+    assert_true_to_the_pulls(samples)
+    assert context["force_unit"] == "N"
+
+
 def test_columns_can_be_named(read):
     assert_true_to_the_pulls(read(titled("muscle,dose,a,b,Tz"), level="Dose", axes=["a", "b"])[0])
 
@@ -122,6 +128,9 @@ def test_the_wide_form_has_a_column_for_each_muscle_and_axis(read):
         (titled("muscle,level,torque,torque sd"), "Choose those that are with --axes"),
         (titled("muscle,level,force,angle"), "a.csv:1: angle: if this is the force's direction"),
         (titled("muscle,current,pulse width,force"), "could each be the level. Choose one with --level"),
+        (titled("muscle,current,noise level,force"), "could each be the level. Choose one with --level"),
+        ("level,current,biceps\n0,0,0\n", "a.csv:1: current: it would be read as a muscle's force"),
+        ("muscle,level,force,unit\na,1,2,N\nb,1,900,mN\n", "a.csv:3: unit: 'mN' is not 'N'"),
         (titled("Muskel,level,Fx,Fy"), "a.csv:1: Fx: no column is called `muscle`"),
         (WIDE.replace("Trial", "Temperature"), "a.csv:1: Temperature: is it a muscle's force?"),
         (WIDE.replace("extensor", "Flexor"), "that column is given twice"),
@@ -133,6 +142,13 @@ def test_the_wide_form_has_a_column_for_each_muscle_and_axis(read):
 def test_a_bad_or_ambiguous_file_is_refused_with_its_place_and_cause(read, content, cause):
     with pytest.raises(InputError, match=re.escape(cause)):
         read(content)
+
+
+def test_an_open_quotation_mark_hides_no_rows(read):
+    noted = LONG.replace("(N)\n", "(N),notes\n").replace("-3.00,1.00", '-3.00,1.00,"slipped,\n2 times')
+    with pytest.raises(InputError, match=r"a\.csv:11: a quotation mark is left open"):
+        read(noted)
+    assert_true_to_the_pulls(read(noted.replace("times", 'times"'))[0])
 
 
 def test_a_huge_file_is_refused(read, monkeypatch):
@@ -239,6 +255,11 @@ def test_each_rule_gives_levels_that_make_the_force(limb, capsys):
         np.testing.assert_allclose([made, said["mean"]], [[-0.5, 1.5]] * 2, atol=0.3)
         traces[rule] = np.trace(said["covariance"])
     assert traces["probabilistic"] <= traces["least"] <= 1.01 * traces["deterministic"] < traces["most"]
+
+
+def test_a_free_axis_adds_no_error(limb, capsys):
+    said = [run(capsys, "command", limb, 1, free, "--accuracy", 1, 0)[1].splitlines()[-1] for free in (0, 9)]
+    assert said[0] == said[1] and said[0].startswith("Expected squared error")
 
 
 def test_a_force_out_of_reach_is_said_to_be(limb, capsys):
