@@ -4,7 +4,7 @@ import numpy as np
 from _simulated_limbs import known, limb, muscle, squared_errors
 
 from myoloop.errors import InputError
-from myoloop.uncertainty import ForceController, Priors, fit_recruitment, sample_actively
+from myoloop.uncertainty import ForceController, Priors, Samples, fit_recruitment, sample_actively
 from myoloop.uncertainty.controller import RULES
 from myoloop.uncertainty.feasible import spread_forces
 
@@ -43,6 +43,13 @@ def study(seed):
         samples = {name: one.sweep(POINTS, random) for name, one in muscles.items()}
         return fit_recruitment(samples, PAPERS), fit_recruitment(samples)
 
+    def past_zero():
+        shares = np.linspace(0, 1, POINTS + 1)[1:]
+        levels = {name: shares * one.highest for name, one in muscles.items()}
+        return fit_recruitment(
+            {name: Samples(own, [muscles[name].measure(x, random) for x in own]) for name, own in levels.items()}
+        )
+
     def actively():
         steps, highest = [], {name: one.highest for name, one in muscles.items()}
         last = sample_actively(
@@ -60,6 +67,7 @@ def study(seed):
         }
         row |= {"deterministic": realised(even, "deterministic"), "probabilistic": realised(even)}
         row |= {"papers": realised(papers), "papers_deterministic": realised(papers, "deterministic")}
+        row["past_zero"] = realised(until_accepted(past_zero)[0])
         row["active"] = [realised(steps[int(share * count + 1e-9) - count - 1]) for share in SHARES]
         rows.append(row | {"active_deterministic": realised(steps[-1], "deterministic"), "refused": refusals + more})
     return {key: np.mean([row[key] for row in rows], axis=0) for key in rows[0]} | {"known": realised(truth)}, even
@@ -71,13 +79,19 @@ def figures(limbs):
     errors = {
         "error_cut_pct": mean["active"][-1],
         "even_error_cut_pct": mean["probabilistic"],
+        "past_zero_error_cut_pct": mean["past_zero"],
         "papers_error_cut_pct": mean["papers"],
         "active_deterministic_cut_pct": mean["active_deterministic"],
         "known_error_cut_pct": mean["known"],
     }
-    is_short = mean["active"] > mean["probabilistic"]
+
+    def share_to_reach(error):
+        """The least from which on active sampling is no worse."""
+        return np.append(SHARES, np.inf)[np.flatnonzero(np.append(True, mean["active"] > error))[-1]]
+
     return {key: 100 * (1 - error / mean["deterministic"]) for key, error in errors.items()} | {
-        "active_samples_ratio": np.append(SHARES, np.inf)[np.flatnonzero(np.append(True, is_short))[-1]],
+        "active_samples_ratio": share_to_reach(mean["probabilistic"]),
+        "active_samples_ratio_past_zero": share_to_reach(mean["past_zero"]),
         "deterministic_error_n2": mean["deterministic"],
         "predicted_uncertainty_n2": mean["predicted_deterministic"],
         "predicted_cut_n2": mean["predicted_deterministic"] - mean["predicted_probabilistic"],

@@ -1,5 +1,6 @@
 """Effective samples a second, for the worst parameter, against vectorised emcee on the same posterior."""
 
+import itertools
 import time
 
 import emcee
@@ -11,7 +12,8 @@ from myoloop.uncertainty.curve import diagnosed
 from myoloop.uncertainty.posterior import completed, posterior_of
 from myoloop.uncertainty.sampler import sample
 
-MUSCLES, WALKERS, STEPS, BURN_IN = 15, (32, 256, 1024), 1200, 200
+MUSCLES, STEPS, BURN_IN = 15, 1200, 200
+EMCEES = list(itertools.product((64, 256, 1024), (emcee.moves.StretchMove, emcee.moves.DEMove)))
 
 
 def log_density(thetas, posterior):
@@ -35,8 +37,8 @@ def log_density(thetas, posterior):
     return np.where(np.abs(distances).max(axis=1) > 6, -np.inf, value)
 
 
-def by_emcee(posterior, random, walkers):
-    sampler = emcee.EnsembleSampler(walkers, 4, log_density, args=[posterior], vectorize=True)
+def by_emcee(posterior, random, walkers, move):
+    sampler = emcee.EnsembleSampler(walkers, 4, log_density, moves=move(), args=[posterior], vectorize=True)
     sampler.run_mcmc(random.normal(posterior.centre[2:], 0.3 * posterior.width[2:], (walkers, 4)), STEPS)
     thetas = sampler.get_chain(discard=BURN_IN, thin=5).swapaxes(0, 1).reshape(-1, 4)
     return completed(posterior, thetas, random.standard_normal((len(thetas), 2))).reshape(walkers, -1, 6)
@@ -50,14 +52,12 @@ def rate(sampler, *arguments):
 
 
 def trials(seed):
-    """Geometric means over the muscles, warm-up included. emcee has its best number of walkers."""
+    """Geometric means over the muscles, warm-up included. emcee has its best move and number of walkers."""
     random, rates = np.random.default_rng([seed, 1]), []
     for _ in range(MUSCLES):
         posterior = posterior_of(muscle(random).sweep(5, random), Priors())
         if not rates:
             sample(posterior, random)  # which loads the kernels
-        rates.append(
-            [rate(sample, posterior, random), *(rate(by_emcee, posterior, random, count) for count in WALKERS)]
-        )
+        rates.append([rate(sample, posterior, random), *(rate(by_emcee, posterior, random, *way) for way in EMCEES)])
     ours, *theirs = np.exp(np.log(rates).mean(axis=0))
     return {"ess_speedup": ours / max(theirs), "ess_per_s": ours, "emcee_ess_per_s": max(theirs)}

@@ -50,12 +50,12 @@ def trial(recruitment, seed):
     cost, highest, rows = smooth_cost(recruitment), recruitment.tables.levels[:, -1], []
     controller.command([0, 0])
     for force in spread_forces(recruitment, TARGETS, random):
-        began = time.perf_counter()
+        began = time.process_time()
         levels = controller.command(force).levels
-        between = time.perf_counter()
+        between = time.process_time()
         starts = random.random((STARTS, len(highest)))
         found = [minimize(cost, start, (force,), "L-BFGS-B", True, bounds=Bounds(0, 1)) for start in starts]
-        seconds = between - began, (time.perf_counter() - between) / STARTS
+        seconds = between - began, (time.process_time() - between) / STARTS
         values = np.array([one.fun for one in found])
         gap = exact_cost(recruitment, levels, force) / exact_cost(
             recruitment, found[values.argmin()].x * highest, force

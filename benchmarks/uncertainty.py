@@ -47,8 +47,12 @@ def main():
         with ProcessPoolExecutor() as pool:
             covered = pool.map(_limb_study.coverage, [options.seed] * 2, [True, False])
             limbs, fits = zip(*pool.map(_limb_study.study, seeds), strict=True)
-            (sigmoid, refused), (other, _) = covered
-        results = {"coverage_pct": sigmoid, "other_shape_coverage_pct": other, "fits_refused_pct": refused}
+            (sigmoid, refused), (other, others_refused) = covered
+        results = {
+            "coverage_pct": sigmoid,
+            "other_shape_coverage_pct": other,
+            "fits_refused_pct": max(refused, others_refused),
+        }
         results |= _limb_study.figures(limbs) | _sampler_speed.trials(options.seed)
         results |= _solver_speed.figures(np.vstack(list(map(_solver_speed.trial, fits, seeds))))
     report(
