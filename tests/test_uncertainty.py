@@ -108,6 +108,12 @@ def test_a_dead_muscle_is_found_beside_a_single_live_one():
     assert sum("seems dead" in flaws(pair).get("dead", "") for pair in pairs) >= 98
 
 
+def test_noise_on_a_plateau_is_not_taken_for_a_fall():
+    random = np.random.default_rng(0)
+    sweeps = [swept(random, np.linspace(0, 4, count), noise=0.15) for count in (5, 9, 40) * 100]
+    assert sum(bool(flaws({"one": sweep})) for sweep in sweeps) <= 1
+
+
 def test_the_fit_follows_the_datas_units():
     one, other = fitted(Samples(LEVELS, FORCES)), fitted(Samples(LEVELS * 1024, FORCES / -4096))
     assert other.direction.tolist() == [-1]
@@ -130,6 +136,9 @@ def test_a_precise_straight_line_is_fitted(noise):
         (LEVELS, np.full(5, 3.0), "seems dead"),
         (LEVELS, FORCES[::-1], "curve falls"),
         (LEVELS, [0, 2, 4, 2, 0.3], "curve falls"),
+        (np.repeat(LEVELS, 3), np.add.outer([0, 2, 4, 3, 2], [-0.1, 0, 0.1]).ravel(), "curve falls"),
+        (np.linspace(0, 2, 21), 4 * np.sin(np.linspace(0, 2.6, 21)), "curve falls"),
+        (LEVELS + 1, [4, 3.6, 3, 2.5, 2.2], "curve falls"),
         (LEVELS[:4], FORCES[:4], "too few points"),
         ([0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 2, 2], "too few points"),
     ],
@@ -242,6 +251,13 @@ def test_the_rules_are_in_order_of_uncertainty():
         assert (traces[:-1] <= 1.01 * traces[1:]).all() and traces[0] < 0.99 * traces[-1]
 
 
+@pytest.mark.parametrize("rule", ["least", "most"])
+def test_the_force_is_made_however_great_the_effort(rule):
+    """As it is with the paper's R, for levels in µA."""
+    (force,) = spread_forces(limb(), 1, np.random.default_rng(0))
+    assert ForceController(limb(), rule, effort=1e7).command(force).mean == pytest.approx(force, abs=1e-4)
+
+
 def test_joint_torques_come_through_moment_arms():
     tensions, arms = limb(4, 1), np.array([[0.03, 0], [-0.03, 0.02], [0, -0.02], [0, 0]])
     recruitment = tensions.along(arms * tensions.directions)
@@ -280,6 +296,21 @@ def test_the_feasible_space_is_the_hull_of_all_extremes_and_is_filled_evenly():
     assert np.quantile(reach**2, [0.1, 0.5, 0.9, 1]) == pytest.approx([0.1, 0.5, 0.9, 1], abs=0.03)
 
 
+def test_torques_do_not_keep_the_unit_of_tension():
+    tensions = replace(limb(4, 1), context={"force_unit": np.array("N"), "level_unit": np.array("mA")})
+    assert [*tensions.along(np.ones((4, 2))).context] == ["level_unit"]
+
+
+def test_muscles_with_no_moment_arms_can_make_nothing():
+    assert not spread_forces(limb(4, 1).along(np.zeros((4, 2))), 3, np.random.default_rng(0)).any()
+
+
+@pytest.mark.parametrize("level", [-0.1, 2.1, np.nan])
+def test_there_is_no_interval_beyond_the_levels_that_were_tried(level):
+    with pytest.raises(InputError, match="highest that was tried"):
+        limb().curves["m0"].interval(level)
+
+
 def test_the_next_sample_is_where_a_muscle_in_use_is_least_known():
     random = np.random.default_rng(0)
     gappy = [0, 0.1, 1.8, 1.9, 2]
@@ -300,6 +331,21 @@ def test_active_sampling_keeps_to_its_budget_and_its_levels():
     assert len(asked) == sum(len(curve.samples) for curve in recruitment.curves.values()) == 12
     assert max(level for name, level in asked if name == "y") == 1.5
     assert true_force(ForceController(recruitment).command([2, 3]).levels) == pytest.approx([2, 3], abs=0.4)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        *({"highest": {"x": 1.0, "y": level}} for level in (np.nan, np.inf, -1, 0)),
+        {"highest": {}},
+        {"seed": -1},
+        {"forces": [[np.nan]]},
+        {"forces": []},
+    ],
+)
+def test_a_bad_request_for_active_sampling_moves_nothing(bad):
+    with pytest.raises(InputError):
+        sample_actively(lambda *_: pytest.fail("it moved"), **{"highest": {"x": 1.0}, "count": 5} | bad)
 
 
 def test_a_saved_fit_gives_the_same_commands(tmp_path):
