@@ -10,7 +10,7 @@ from pydantic import AfterValidator, model_validator
 from myoloop.body.robot import Robot
 from myoloop.body.yaml_file import Source
 from myoloop.errors import InputError, unknown
-from myoloop.settings import Settings, setting
+from myoloop.settings import Settings, setting, versioned
 
 FORMAT = 1
 MAX_CHANNELS, MAX_ENTRIES = 32, 1024  # the second counts all their values
@@ -83,11 +83,7 @@ class Channels(Settings):
     @model_validator(mode="before")
     @classmethod
     def _not_from_the_future(cls, given: object) -> object:
-        if not isinstance(given, dict):
-            raise ValueError("expected keys such as `sensors:` and `muscles:`")
-        if isinstance(given.get("format"), int) and given["format"] > FORMAT:
-            raise ValueError(f"format {given['format']} needs a newer myoloop; this one reads format {FORMAT}")
-        return given
+        return versioned(given, FORMAT, "`sensors:` and `muscles:`")
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
