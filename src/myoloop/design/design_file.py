@@ -24,6 +24,18 @@ def _not_negative(sizes: tuple[float, ...]) -> tuple[float, ...]:
     return sizes
 
 
+def _under_a_metre(sizes: Point) -> Point:
+    if max(sizes) >= 1:
+        raise ValueError("must be in metres and under 1: this looks like millimetres")
+    return sizes
+
+
+def _not_empty(chosen: list[Any]) -> list[Any]:
+    if not chosen:
+        raise ValueError("name at least one, or leave the key out to mean all")
+    return chosen
+
+
 Span = Annotated[tuple[Metres, Metres], AfterValidator(_rising)]
 Radii = Annotated[Span, AfterValidator(_not_negative)]
 Range = Annotated[tuple[float, float], AfterValidator(_rising)]
@@ -31,8 +43,10 @@ Reach = Annotated[
     Point,
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given] * 3),
     AfterValidator(_not_negative),
+    AfterValidator(_under_a_metre),
 ]
 OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+Some = AfterValidator(_not_empty)
 
 
 class Box(Settings):
@@ -55,11 +69,13 @@ class Ring(Settings):
 class Region(Settings):
     """Some via points or pulleys, and where they may go."""
 
-    muscles: Annotated[list[str], OneOrMore] = setting(
+    muscles: Annotated[list[str], OneOrMore, Some] = setting(
         ["*"], "", "Names, or patterns such as `deltoid_*`; default: all"
     )
     link: str | None = setting(None, "", "Only their via points on this link. A `box` or `ring` needs it")
-    steps: Annotated[list[int], OneOrMore] | None = setting(None, "", "Only these steps of their paths; 0 is the first")
+    steps: Annotated[list[int], OneOrMore, Some] | None = setting(
+        None, "", "Only these steps of their paths; 0 is the first"
+    )
     joint: str | None = setting(None, "", "Only their pulleys on this joint")
     within: Reach | None = setting(None, "m", "How far a point may move along each axis: one number, or x, y and z")
     box: Box | None = setting(None, "", "A block that the points stay in")

@@ -105,7 +105,7 @@ def _chosen_by(name: str, region: Region, parts: list[Part], robot: Robot, sourc
         other = "`within`, `box` or `ring`" if region.pulley else "`pulley`"
         raise source.error(("regions", name), f"these muscles have no {kind}; they need a region with {other}")
     for field, given in (("link", region.link), ("joint", region.joint), ("steps", region.steps)):
-        if given is None or given == []:
+        if given is None:
             continue
         wanted = given if isinstance(given, list) else [given]
         has = [part.link if field == "link" else part.key for part in parts]
