@@ -285,3 +285,12 @@ def test_no_input_is_overwritten(tmp_path, output):
     before = output.read_text()
     assert main(["design", str(robot), str(design), "-o", str(output), "--overwrite"]) == 2
     assert output.read_text() == before
+
+
+def test_what_a_rupture_costs_the_intact_robot_is_noted():
+    design = design_muscles(load_robot(PENDULUM), PULLEYS, rupture=True)
+    assert design.groups[0].before.intact == pytest.approx((TAUT - SLACK) * 0.04 - WEIGHT * np.sin(1.2))
+    assert not any("falls" in note for note in design.notes)
+    design = design_muscles(load_robot("leg"), {"regions": {"a": {"pulley": [0.001, 0.2]}}, "tries": 1}, rupture=True)
+    [group] = design.groups
+    assert f"hip, knee falls from {group.before.intact:.3g} to {group.after.intact:.3g}" in design.notes[-1]

@@ -60,7 +60,8 @@ def design_muscles(
             margins.append([Margin(robot, group, measures, judged, task.load_names, file.rupture) for group in groups])
         notes = [*problem.limits.notes, *_caveats(robot, problem, file.rupture), *_overruns(problem, positions, fresh)]
     names = [[robot.joint_names[joint] for joint in group.joints] for group in groups]
-    return Design(robot, file.rupture, list(map(Comparison, names, *margins)), notes, parts, positions, text)
+    comparisons = list(map(Comparison, names, *margins))
+    return Design(robot, file.rupture, comparisons, [*notes, *_losses(comparisons)], parts, positions, text)
 
 
 def _groups(
@@ -92,6 +93,15 @@ def _caveats(robot: Robot, problem: Problem, rupture: bool) -> Iterator[str]:
             names = listed([robot.joint_names[joint] for joint in group.joints])
             count = f"takes {2 * len(group.joints) + 1} muscles, and there are {len(group.muscles)}"
             yield f"pulling {names} every way after a rupture {count}, so they are laid out for the intact robot"
+
+
+def _losses(comparisons: list[Comparison]) -> Iterator[str]:
+    """Surviving a rupture, or only coming nearer to it, may be paid for with the intact robot's strength."""
+    for group in comparisons:
+        before, after = group.before.intact, group.after.intact
+        if after < before - 0.01 * abs(before):
+            names = listed(group.joints)
+            yield f"with no muscle broken, the margin of {names} falls from {before:.3g} to {after:.3g} N·m"
 
 
 def _overruns(problem: Problem, positions: Floats, fresh: Cases) -> Iterator[str]:

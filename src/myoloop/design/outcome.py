@@ -27,13 +27,16 @@ class Margin:
         torque: the least margin in N·m. It is negative if some load cannot be held.
         posture, load, broken: where that is, with the names of the load and the broken muscle, if any.
         by_posture: (P,) the margin in each.
+        intact: the least margin in N·m with no muscle broken.
     """
 
     def __init__(
         self, robot: Robot, group: Group, measures: Measures, cases: Cases, loads: list[str], rupture: bool
     ) -> None:
         self._group, self._measures, self._needs = group, measures, cases.needs
-        margins, broken = group.margins(measures, np.arange(len(cases.needs)), cases.needs, rupture)
+        rows = np.arange(len(cases.needs))
+        margins, broken = group.margins(measures, rows, cases.needs, rupture)
+        self.intact = float((group.margins(measures, rows, cases.needs, False)[0] if rupture else margins).min())
         row, load = np.unravel_index(margins.argmin(), margins.shape)
         self.torque, self.by_posture = float(margins.min()), margins.min(axis=1)
         self.posture, self.load = cases.postures[row], loads[load] or None
