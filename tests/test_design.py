@@ -294,3 +294,11 @@ def test_what_a_rupture_costs_the_intact_robot_is_noted():
     design = design_muscles(load_robot("leg"), {"regions": {"a": {"pulley": [0.001, 0.2]}}, "tries": 1}, rupture=True)
     [group] = design.groups
     assert f"hip, knee falls from {group.before.intact:.3g} to {group.after.intact:.3g}" in design.notes[-1]
+
+
+@pytest.mark.parametrize("skeleton", ["lever.xml", ">-\n  lever.xml"])
+def test_the_skeleton_is_found_from_a_linked_folder(tmp_path, skeleton):
+    (tmp_path / "disk/results").mkdir(parents=True)
+    (tmp_path / "results").symlink_to("disk/results")
+    design = design_muscles(lever(tmp_path, WIRES.replace("lever.xml", skeleton)), NEARBY)
+    assert saved(design, tmp_path / "results").joint_names == design.robot.joint_names

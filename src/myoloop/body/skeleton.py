@@ -42,7 +42,8 @@ def read_skeleton(path: Path, xacro_args: Mapping[str, object]) -> Skeleton:
             raise InputError(f"the root element is <{root}>, not <robot> or <mujoco>")
         if path.suffix != ".xml":
             raise InputError("MuJoCo reads an MJCF file only if its name ends in .xml")
-        return Skeleton(mujoco.MjSpec.from_file(str(path)))
+        # MuJoCo drops each `folder/..` from a path, which is wrong if that folder is a link.
+        return Skeleton(mujoco.MjSpec.from_file(str(path.parent.resolve() / path.name)))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError, ElementTree.ParseError) as error:

@@ -53,14 +53,18 @@ class RobotText:
             return
         for scalar, old, value, number in zip(scalars, part.start, position, numbers, strict=False):
             if value != old:
-                yield scalar.start_mark.index, scalar.end_mark.index, number
+                yield self._replaced(scalar, number)
 
     def _relinked(self, folder: Path) -> Iterator[_Edit]:
         node = self._node(["skeleton"])
         skeleton = self._folder / node.value
         if folder != self._folder and not Path(node.value).is_absolute() and skeleton.exists():  # else it is myo-sim's
             path = os.path.relpath(skeleton.parent.resolve() / skeleton.name, folder)
-            yield node.start_mark.index, node.end_mark.index, json.dumps(path, ensure_ascii=False)
+            yield self._replaced(node, json.dumps(path, ensure_ascii=False))
+
+    def _replaced(self, scalar: Node, new: str) -> _Edit:
+        start, end = scalar.start_mark.index, scalar.end_mark.index
+        return start, start + len(self._text[start:end].rstrip()), new  # a block scalar takes in its line's end
 
     def _node(self, place: Place) -> Any:
         node = self._root
