@@ -302,3 +302,11 @@ def test_the_skeleton_is_found_from_a_linked_folder(tmp_path, skeleton):
     (tmp_path / "results").symlink_to("disk/results")
     design = design_muscles(lever(tmp_path, WIRES.replace("lever.xml", skeleton)), NEARBY)
     assert saved(design, tmp_path / "results").joint_names == design.robot.joint_names
+
+
+@pytest.mark.parametrize("text", [WIRES.replace("back", "rear"), WIRES + "winch: {max_tension: 100}"])
+def test_a_robot_whose_file_has_changed_is_refused(tmp_path, text):
+    robot = lever(tmp_path)
+    lever(tmp_path, text)
+    with pytest.raises(InputError, match="changed since it was loaded"):
+        design_muscles(robot, NEARBY)

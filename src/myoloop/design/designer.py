@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from myoloop.body.loading import load_robot
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.body.yaml_file import Source
 from myoloop.design.clearance import CUSHION
@@ -42,6 +44,7 @@ def design_muscles(
     """
     if seed < 0:
         raise InputError(f"the seed must be at least 0, not {seed}")
+    _require_own_file(robot)
     file, source = read_design(design, rupture=rupture, tries=tries)
     task, random = Task(robot, file, source), np.random.default_rng(seed)
     groups, parts = _groups(robot, file, source, task, free_parts(robot, file, source))
@@ -62,6 +65,19 @@ def design_muscles(
     names = [[robot.joint_names[joint] for joint in group.joints] for group in groups]
     comparisons = list(map(Comparison, names, *margins))
     return Design(robot, file.rupture, comparisons, [*notes, *_losses(comparisons)], parts, positions, text)
+
+
+def _require_own_file(robot: Robot) -> None:
+    """The robot is judged and its file is rewritten, so they must be one and the same."""
+    path = robot.source.path
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{path}: only the muscles of a robot file can be moved, not an MJCF's tendons")
+    facts = attrgetter(
+        "muscle_names", "muscles", "joints", "model.site_pos", "model.site_bodyid", "model.wrap_prm", "model.geom_pos",
+        "model.geom_size", "model.body_pos", "model.body_mass",
+    )  # fmt: skip
+    if not all(map(np.array_equal, facts(robot), facts(load_robot(path)))):
+        raise InputError(f"{path}: the file or the robot has changed since it was loaded; load it again")
 
 
 def _groups(

@@ -10,7 +10,7 @@ from myoloop.body.robot_file import Point, RobotFile
 from myoloop.body.via_points import swinging_points
 from myoloop.body.yaml_file import Source
 from myoloop.design.design_file import DesignFile, Region
-from myoloop.errors import InputError, unknown
+from myoloop.errors import unknown
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,6 @@ class Part:
 
 def free_parts(robot: Robot, design: DesignFile, source: Source) -> list[Part]:
     """Return each part that lies in a region, with that region's name."""
-    if robot.source.path.suffix.lower() not in (".yaml", ".yml"):
-        raise InputError(f"{robot.source.path}: only the muscles of a robot file can be moved, not an MJCF's tendons")
     file = robot.source.validate(RobotFile, robot.source.read_yaml())
     parts, chosen = list(_written_parts(robot, file)), {}
     for name, region in design.regions.items():
