@@ -310,3 +310,25 @@ def test_a_robot_whose_file_has_changed_is_refused(tmp_path, text):
     lever(tmp_path, text)
     with pytest.raises(InputError, match="changed since it was loaded"):
         design_muscles(robot, NEARBY)
+
+
+def test_saving_from_python_spares_the_inputs_after_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("design.yaml").write_text(str(NEARBY))
+    design = design_muscles(lever(Path()), "design.yaml")
+    monkeypatch.chdir(ROOT)
+    for name in ("design.yaml", "lever.yaml"):
+        with pytest.raises(InputError, match="never replaced"):
+            design.save(tmp_path / name, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("output", "complaint"), [("folder.yaml", "must be a file"), ("~/new.yaml", "a design file with a `pulley` region")]
+)
+def test_the_command_refuses_before_it_searches(tmp_path, monkeypatch, capsys, output, complaint):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("folder.yaml").mkdir()
+    assert main(["design", str(PENDULUM), f"--output={output}", "--overwrite"]) == 2
+    assert complaint in capsys.readouterr().err
+    assert not Path("~").exists()

@@ -8,6 +8,7 @@ The exit code is 1 if some load still cannot be held.
 """
 
 import argparse
+import os
 import re
 from pathlib import Path
 
@@ -15,10 +16,12 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from myoloop.body.loading import load_robot
+from myoloop.body.via_points import swinging_points
 from myoloop.cli._options import require_writable
 from myoloop.cli._progress import progress_bar
 from myoloop.design import Design, design_muscles
 from myoloop.design.outcome import check_output
+from myoloop.errors import InputError
 
 _NEARBY = {"regions": {"nearby": {"within": 0.01}}}
 
@@ -43,10 +46,14 @@ def run(args: argparse.Namespace) -> int:
 
     robot, console = load_robot(args.robot), Console(markup=False, emoji=False, highlight=False)
     path = args.output or Path("results", re.sub(r"[^\w-]", "_", robot.name) + "-designed.yaml")
+    path = Path(os.path.expanduser(path))  # a shell leaves the ~ of --output=~/new.yaml
     check_output(path, [robot.source.path, *filter(None, [args.design])], args.overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
-    require_writable(picture := path.with_name(f"{path.name}.png"), may_exist=True)
+    for output in (path, picture := path.with_name(f"{path.name}.png")):
+        require_writable(output, may_exist=True)
     if args.design is None:
+        if not any(swinging_points(robot.model, tendon) for tendon in robot.layout.tendons):
+            raise InputError(f"{robot.name} has no via points to move; give a design file with a `pulley` region")
         console.print("With no design file, each via point may move 10 mm along each axis.")
     with progress_bar() as progress:
         design = design_muscles(

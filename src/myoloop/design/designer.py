@@ -63,8 +63,8 @@ def design_muscles(
             margins.append([Margin(robot, group, measures, judged, task.load_names, file.rupture) for group in groups])
         notes = [*problem.limits.notes, *_caveats(robot, problem, file.rupture), *_overruns(problem, positions, fresh)]
     names = [[robot.joint_names[joint] for joint in group.joints] for group in groups]
-    comparisons = list(map(Comparison, names, *margins))
-    return Design(robot, file.rupture, comparisons, [*notes, *_losses(comparisons)], parts, positions, text)
+    comparisons, inputs = list(map(Comparison, names, *margins)), [robot.source.path.resolve(), source.path.resolve()]
+    return Design(robot, file.rupture, comparisons, [*notes, *_losses(comparisons)], parts, positions, text, inputs)
 
 
 def _require_own_file(robot: Robot) -> None:

@@ -69,6 +69,7 @@ class Design:
     parts: list[Part] = field(repr=False)
     positions: Floats = field(repr=False)  # (K, 3) of the parts, m
     text: RobotText = field(repr=False)
+    inputs: list[Path] = field(repr=False)  # the files that it is made from
 
     @property
     def moves(self) -> Floats:
@@ -76,9 +77,9 @@ class Design:
         return np.linalg.norm(self.positions - [part.start for part in self.parts], axis=1)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the robot's file anew, with the new numbers. Its own file is never replaced."""
-        path = Path(path).expanduser()
-        check_output(path, [self.robot.source.path], overwrite)
+        """Write the robot's file anew, with the new numbers. Its own file and the design file are never replaced."""
+        path = Path(os.path.expanduser(path))
+        check_output(path, self.inputs, overwrite)
         with replacing(path) as draft:
             draft.write_bytes(self.text.rewritten(self.positions, path.parent).encode())
 
