@@ -63,7 +63,8 @@ def _draw_torques(axes: Axes, design: Design, group: Comparison, pair: tuple[str
     plane = np.eye(len(names))[joints]
     sizes = np.geomspace(1e-4, 1e5, 200)
     spokes = np.vstack([plane, -plane, [[1, 1], [1, -1], [-1, 1], [-1, -1]] @ plane])[:, None] * sizes[:, None]
-    is_made = group.after.after_adding(spokes.reshape(-1, len(names)), False).reshape(-1, len(sizes)) > 0
+    spares = [margin.after_adding(spokes.reshape(-1, len(names)), False) for margin in (group.before, group.after)]
+    is_made = np.reshape(spares, (-1, len(sizes))) > 0
     steps = np.linspace(-1.2, 1.2, _GRID) * max((is_made * sizes).max(), abs(group.after.torque), sizes[0])
     grid = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) @ plane
     for margin, colour in ((group.before, _BEFORE), (group.after, _AFTER)):
