@@ -8,7 +8,6 @@ The exit code is 1 if some load still cannot be held.
 """
 
 import argparse
-import os
 import re
 from pathlib import Path
 
@@ -46,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
 
     robot, console = load_robot(args.robot), Console(markup=False, emoji=False, highlight=False)
     path = args.output or Path("results", re.sub(r"[^\w-]", "_", robot.name) + "-designed.yaml")
-    path = Path(os.path.expanduser(path))  # a shell leaves the ~ of --output=~/new.yaml
+    path = path.expanduser()  # a shell leaves the ~ of --output=~/new.yaml
     check_output(path, [robot.source.path, *filter(None, [args.design])], args.overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     for output in (path, picture := path.with_name(f"{path.name}.png")):

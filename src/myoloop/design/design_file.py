@@ -1,6 +1,5 @@
 """What a design file may say: where points may go, and what the muscles must do."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -152,7 +151,7 @@ class DesignFile(Settings):
 
 def read_design(design: Any, **overrides: Any) -> tuple[DesignFile, Source]:
     """Check a design file, or a dictionary of the same keys. Overrides of None are passed over."""
-    source = Source(Path("design" if isinstance(design, dict) else os.path.expanduser(design)))
+    source = Source(Path("design" if isinstance(design, dict) else design).expanduser())
     file = source.validate(DesignFile, design if isinstance(design, dict) else source.read_yaml())
     given = {key: value for key, value in overrides.items() if value is not None}
     return validated(DesignFile, {key: getattr(file, key) for key in file.model_fields_set} | given), source

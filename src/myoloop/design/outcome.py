@@ -78,7 +78,7 @@ class Design:
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the robot's file anew, with the new numbers. Its own file and the design file are never replaced."""
-        path = Path(os.path.expanduser(path))
+        path = Path(path).expanduser()
         check_output(path, self.inputs, overwrite)
         with replacing(path) as draft:
             draft.write_bytes(self.text.rewritten(self.positions, path.parent).encode())
