@@ -253,6 +253,9 @@ def test_a_mirror_image_is_not_moved_alone(tmp_path):
         ("", "expected keys such as `regions:`"),
         ("format: 2", "needs a newer myoloop"),
         ("regions: {a: {within: 15}}", r":1: regions.a.within.*looks like millimetres"),
+        ("regions: {a: {within: 10}}", "looks like millimetres"),
+        ("regions: {a: {within: 0.01, steps: []}}", "regions.a.steps: name at least one"),
+        ("regions: {a: {within: 0.01, muscles: []}}", "regions.a.muscles: name at least one"),
         ("regions: {a: {within: 0}}", "no room to move"),
         ("regions: {a: {link: rod}}", "give one of `within`"),
         ("regions: {a: {box: {x: [0, 1]}}}", "give the `link`"),
@@ -282,3 +285,50 @@ def test_no_input_is_overwritten(tmp_path, output):
     before = output.read_text()
     assert main(["design", str(robot), str(design), "-o", str(output), "--overwrite"]) == 2
     assert output.read_text() == before
+
+
+def test_what_a_rupture_costs_the_intact_robot_is_noted():
+    design = design_muscles(load_robot(PENDULUM), PULLEYS, rupture=True)
+    assert design.groups[0].before.intact == pytest.approx((TAUT - SLACK) * 0.04 - WEIGHT * np.sin(1.2))
+    assert not any("falls" in note for note in design.notes)
+    design = design_muscles(load_robot("leg"), {"regions": {"a": {"pulley": [0.001, 0.2]}}, "tries": 1}, rupture=True)
+    [group] = design.groups
+    assert f"hip, knee falls from {group.before.intact:.3g} to {group.after.intact:.3g}" in design.notes[-1]
+
+
+@pytest.mark.parametrize("skeleton", ["lever.xml", ">-\n  lever.xml"])
+def test_the_skeleton_is_found_from_a_linked_folder(tmp_path, skeleton):
+    (tmp_path / "disk/results").mkdir(parents=True)
+    (tmp_path / "results").symlink_to("disk/results")
+    design = design_muscles(lever(tmp_path, WIRES.replace("lever.xml", skeleton)), NEARBY)
+    assert saved(design, tmp_path / "results").joint_names == design.robot.joint_names
+
+
+@pytest.mark.parametrize("text", [WIRES.replace("back", "rear"), WIRES + "winch: {max_tension: 100}"])
+def test_a_robot_whose_file_has_changed_is_refused(tmp_path, text):
+    robot = lever(tmp_path)
+    lever(tmp_path, text)
+    with pytest.raises(InputError, match="changed since it was loaded"):
+        design_muscles(robot, NEARBY)
+
+
+def test_saving_from_python_spares_the_inputs_after_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("design.yaml").write_text(str(NEARBY))
+    design = design_muscles(lever(Path()), "design.yaml")
+    monkeypatch.chdir(ROOT)
+    for name in ("design.yaml", "lever.yaml"):
+        with pytest.raises(InputError, match="never replaced"):
+            design.save(tmp_path / name, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("output", "complaint"), [("folder.yaml", "must be a file"), ("~/new.yaml", "a design file with a `pulley` region")]
+)
+def test_the_command_refuses_before_it_searches(tmp_path, monkeypatch, capsys, output, complaint):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("folder.yaml").mkdir()
+    assert main(["design", str(PENDULUM), f"--output={output}", "--overwrite"]) == 2
+    assert complaint in capsys.readouterr().err
+    assert not Path("~").exists()

@@ -10,7 +10,7 @@ from myoloop.body.robot_file import Point, RobotFile
 from myoloop.body.via_points import swinging_points
 from myoloop.body.yaml_file import Source
 from myoloop.design.design_file import DesignFile, Region
-from myoloop.errors import InputError, unknown
+from myoloop.errors import unknown
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,6 @@ class Part:
 
 def free_parts(robot: Robot, design: DesignFile, source: Source) -> list[Part]:
     """Return each part that lies in a region, with that region's name."""
-    if robot.source.path.suffix.lower() not in (".yaml", ".yml"):
-        raise InputError(f"{robot.source.path}: only the muscles of a robot file can be moved, not an MJCF's tendons")
     file = robot.source.validate(RobotFile, robot.source.read_yaml())
     parts, chosen = list(_written_parts(robot, file)), {}
     for name, region in design.regions.items():
@@ -105,7 +103,7 @@ def _chosen_by(name: str, region: Region, parts: list[Part], robot: Robot, sourc
         other = "`within`, `box` or `ring`" if region.pulley else "`pulley`"
         raise source.error(("regions", name), f"these muscles have no {kind}; they need a region with {other}")
     for field, given in (("link", region.link), ("joint", region.joint), ("steps", region.steps)):
-        if given is None or given == []:
+        if given is None:
             continue
         wanted = given if isinstance(given, list) else [given]
         has = [part.link if field == "link" else part.key for part in parts]
