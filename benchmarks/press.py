@@ -1,6 +1,6 @@
 """Force commands on worn legs with noisy muscles, and allocation that is weighted by the noise that a sweep finds.
 
-Each leg is swept. Two fresh copies, with the same noise, then press towards the same forces, one by each rule.
+Each leg is swept. Two fresh copies, with the same new noise, then press towards the same forces, one by each rule.
 """
 
 import numpy as np
@@ -19,10 +19,9 @@ MOTOR_NOISE, RATE, FORCES = 0.05, 500.0, 40
 HIGHEST = 0.35  # the level within which the model makes each force, so that every worn leg can
 
 
-def strapped(seed):
-    return myoloop.Loop(
-        myoloop.open_backend("mujoco", LEG, rate=RATE, worn=seed, scene="press", motor_noise=MOTOR_NOISE)
-    )
+def strapped(seed, noise=None, motor_noise=MOTOR_NOISE):
+    options = {"worn": seed, "noise": noise, "motor_noise": motor_noise}
+    return myoloop.Loop(myoloop.open_backend("mujoco", LEG, rate=RATE, scene="press", **options))
 
 
 def targets(random):
@@ -36,9 +35,9 @@ def targets(random):
     return np.array(forces), forces @ tip
 
 
-def pressing(seed, recruitment, rule, forces):
+def pressing(loop, recruitment, rule, forces):
     """The mean squared error in N² over the last 0.3 s of each force: as it was, and as it was predicted."""
-    limb, press, errors = HeldLoop(strapped(seed)), Press(LEG, recruitment, rule=rule), []
+    limb, press, errors = HeldLoop(loop), Press(LEG, recruitment, rule=rule), []
     for force in forces:
         made = np.mean([row.force for row in press.apply(limb, force, 1.0)[-30:]], axis=0)
         predicted = np.trace(press.predicted.covariance) + np.sum((press.predicted.mean - force) ** 2)
@@ -57,7 +56,8 @@ def trial(seed, levels, is_active):
     recruitment = Sweeper(LEG, is_active=is_active, seed=seed, levels=levels).run(HeldLoop(loop)).fit()
     shares, results = loop.backend.motor_noise.shares, {}
     for rule in RULES:
-        results[f"{rule}_n2"], results[f"{rule}_predicted_n2"] = pressing(seed, recruitment, rule, forces)
+        fresh = strapped(seed, seed + 1_000_000, shares)
+        results[f"{rule}_n2"], results[f"{rule}_predicted_n2"] = pressing(fresh, recruitment, rule, forces)
     ideal = shares**2 * np.sum(LEG.muscle_jacobian(LEG.home) ** 2, axis=1)
     for name, weights in {
         "even": 1.0,
