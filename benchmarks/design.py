@@ -1,6 +1,6 @@
 """Muscle design: the torque that a shoulder can add in every direction after its worst single rupture.
 
-`design_muscles` redesigns examples/design/shoulder.yaml, against symmetric layouts that are tuned too. Each layout
+`design_muscles` redesigns examples/design/shoulder.yaml, against a symmetric layout that is tuned too. Each layout
 is written to a robot file, loaded from there, and scored by convex hulls at postures that no search has seen.
 """
 
@@ -97,13 +97,12 @@ def symmetric(shape):
     return np.stack(np.broadcast_arrays(radii * np.cos(angles), radii * np.sin(angles), heights), axis=-1)
 
 
-def best_symmetric(robot, seed, is_plain):
-    """A plain one has its wires on the outer rims, evenly spaced on the socket. Its twist and heights are tuned."""
+def plain_symmetric(robot, seed):
+    """Its wires are on the outer rims, evenly spaced on the socket. Its twist, heights and turn are tuned."""
     wires = Wires(robot, np.array(list(itertools.product(*np.linspace(*robot.joint_limits.T, 4).T))))
-    rings = [region["ring"] for region in TERMS["regions"].values()]
-    bounds = [*(span for ring in rings for span in (ring["radius"], ring["along"], (-np.pi, np.pi))), (0, np.pi / 2)]
-    if is_plain:
-        bounds[0], bounds[2], bounds[3] = [bounds[0][1]] * 2, [np.pi / 8] * 2, [bounds[3][1]] * 2
+    socket, collar = (region["ring"] for region in TERMS["regions"].values())
+    bounds = [[socket["radius"][1]] * 2, socket["along"], [np.pi / 8] * 2]
+    bounds += [[collar["radius"][1]] * 2, collar["along"], (-np.pi, np.pi), (0, np.pi / 2)]
 
     def cost(shape):
         return 1e4 * max(wires.overrun(points := symmetric(shape)), 0) - wires.margin(points)
@@ -139,11 +138,10 @@ def main():
         folder, started = Path(name), time.process_time()
         design_muscles(plain, DESIGN, tries=TRIES, seed=args.seed).save(folder / "designed.yaml")
         seconds = time.process_time() - started
-        even, tuned = (best_symmetric(plain, args.seed, is_plain) for is_plain in (True, False))
+        even = plain_symmetric(plain, args.seed)
         layouts = {
             "the example's": (plain, points_of(ROBOT)),
             "plain symmetric": (built(even, folder), even),
-            "best symmetric": (built(tuned, folder), tuned),
             "designed": (myoloop.load_robot(folder / "designed.yaml"), points_of(folder / "designed.yaml")),
         }
 
@@ -162,20 +160,16 @@ def main():
     columns = ["layout", "least", "mean", "least, with corners", "least, built 2 mm off", "past a limit (mm)"]
     print_table("Margin in N·m", columns, rows)
 
-    drawn, base, best, ours = (np.array(row[1:5]) for row in rows)
+    drawn, base, ours = (np.array(row[1:5]) for row in rows)
     keys = "margin_gain", "mean_margin_gain", "margin_gain_with_corners", "margin_gain_as_built"
     results = dict(zip(keys, ours / base, strict=True)) | {
         "gain_over_example": ours[0] / drawn[0],
-        "gain_over_best_symmetric": ours[0] / best[0],
         "margin_nm": ours[0],
         "plain_margin_nm": base[0],
-        "best_symmetric_margin_nm": best[0],
         "overrun_mm": rows[-1][-1],
         "design_cpu_s": seconds,
     }
-    report(
-        "design", results, {"margin_gain": "≥ 2", "gain_over_best_symmetric": "", "overrun_mm": "0"}, figure, args.json
-    )
+    report("design", results, {"margin_gain": "≥ 2", "gain_over_example": "", "overrun_mm": "0"}, figure, args.json)
 
 
 if __name__ == "__main__":

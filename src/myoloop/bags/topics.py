@@ -7,6 +7,7 @@ ESTIMATES, ENCODERS = "joint_states", "joint_encoders"
 COMMANDED, TRUTH = "commanded/joint_states", "ground_truth/joint_states"
 COMMANDED_MUSCLES, CONTACTS = "commanded/muscle_states", "contact_forces"
 ACTIVATIONS = "commanded/activations"
+TARGET_FORCE, PREDICTED_FORCE = "target_force", "predicted/force"
 SCENE_ORDERS, TRUE_SCENE = "simulator/scene", "ground_truth/scene"
 REFLEXES, SENSORS = "reflexes/", "sensors/"  # and the name of one
 FORCE = SENSORS + "force"

@@ -9,6 +9,7 @@ from geometry_msgs.msg import WrenchStamped
 from rclpy.context import Context
 from sensor_msgs.msg import JointState
 
+from myoloop.bags.topics import PREDICTED_FORCE, TARGET_FORCE
 from myoloop.body.robot import Robot
 from myoloop.errors import Refused
 from myoloop.learning.recruitment.guide import PERIOD
@@ -22,7 +23,7 @@ from myoloop.ros.held_graph import HeldGraph
 from myoloop.ros.messages import StateMessage, WrenchMessage
 from myoloop.ros.parameters import PRESS, declare_group
 
-TARGET, MEAN, COVARIANCE = "target_force", "predicted/force", "predicted/force_covariance"
+TARGET, MEAN, COVARIANCE = TARGET_FORCE, PREDICTED_FORCE, "predicted/force_covariance"
 _GLANCE = 0.005  # s on the wall clock
 _RECENT = 5.0  # s for which a refusal is a warning
 _RIVAL = f"another press node publishes {MEAN}, and their levels would alternate"

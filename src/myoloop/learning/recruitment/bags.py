@@ -12,7 +12,7 @@ from myoloop.bags import messages
 from myoloop.bags.messages import JOINT_STATE, WRENCH_STAMPED, Entry
 from myoloop.bags.reading import CUT_SHORT, StoredBag, reading_bag
 from myoloop.bags.robots import stored_outline
-from myoloop.bags.topics import ACTIVATIONS, ESTIMATES, FORCE
+from myoloop.bags.topics import ACTIVATIONS, ESTIMATES, FORCE, PREDICTED_FORCE, TARGET_FORCE
 from myoloop.bags.writing import NewBag
 from myoloop.body.outline import OUTLINE_TOPIC, outline
 from myoloop.body.robot import Robot
@@ -80,6 +80,7 @@ def read_sweep(
 def _sensor(bag: StoredBag, prefix: str, named: str | None) -> str:
     found = [topic for topic, kind in bag.topics.items() if kind == WRENCH_STAMPED]
     if named is None:
+        found = [topic for topic in found if not topic.endswith((TARGET_FORCE, PREDICTED_FORCE))]
         if len(found) != 1:
             raise InputError(f"name its force sensor out of {', '.join(found)}" if found else "it has no WrenchStamped")
         return found[0]
