@@ -14,7 +14,7 @@ from myoloop.learning.dynamic.port import LoopPort
 from myoloop.schema.dynamic import load_channels, train_dynamic
 
 FILE, PENDULUM = str(ROBOTS / "pendulum.yaml"), robot("pendulum.yaml")
-CHANNELS_FILE = ROBOTS / "pendulum_channels.yaml"
+CHANNELS_FILE = ROBOTS.with_name("channels") / "pendulum.yaml"
 CHANNELS = load_channels(CHANNELS_FILE, PENDULUM)
 QUICK = ["--backend=mujoco", "--rate=200"]
 WINDS = {"calm": 0.0, "gale": 0.5}  # N m

@@ -110,7 +110,7 @@ def test_the_user_s_reflexes_run(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     loops = []
-    monkeypatch.setattr("myoloop.ros.graph.run_graph", lambda loop, *_: (loop.run(1), loops.append(loop)))
+    monkeypatch.setattr("myoloop.ros.graph.run_graph", lambda loop, *_, **__: (loop.run(1), loops.append(loop)))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     assert (
         main(["up", str(ROBOTS / "pendulum.yaml"), "--backend=mujoco", "--reflex=mine:Bend", "--reflex=mine:Brace"])

@@ -109,7 +109,7 @@ def babble(leg, monkeypatch, tmp_path):
         run_until(graph, time - 1e-6)
 
     monkeypatch.setattr(SeenGraph, "run_until", stepping)
-    monkeypatch.setattr(watched_graph, "_LONGEST_SILENCE", math.inf)
+    monkeypatch.setattr(watched_graph, "LONGEST_SILENCE", math.inf)
     command = ["inverse-statics", "babble", "leg", f"-o={tmp_path}/bag", f"--running={leg.client.node.get_namespace()}"]
     return lambda *options: main([*command, "--duration=2", *options, *REMAPS])
 

@@ -63,6 +63,9 @@ def run_companion(kind: Callable[[Context, str], Companion], namespace: str, arg
         node = kind(context, namespace)
         try:
             node.serve(interrupts)
+        except RuntimeError:
+            if not interrupts:  # rclpy turns an interrupt that lands in a message's conversion into this
+                raise
         finally:
             node.destroy_node()
 
