@@ -288,7 +288,8 @@ def test_a_graph_is_swept_and_takes_forces(tmp_path):
         for _ in range(35):
             limb.run_until(limb.time + 0.02)
             client.wait_for("its levels", lambda: sent and to_seconds(sent[-1].header.stamp) > limb.time - 0.025)
-        assert limb.take()[-1].force == pytest.approx([-3, 0, -25], abs=1.5)
+        forces = [row.force for row in limb.take()[-8:]]  # a row has none if the sensor's message came after it
+        assert np.nanmean(forces, axis=0) == pytest.approx([-3, 0, -25], abs=1.5)
         assert means[-1].wrench.force.z == pytest.approx(-25, abs=0.5)
         expected = Press(LEG, load_recruitment(file)).command(HeldLoop(strapped()), [-3, 0, -25]).covariance
         assert covariances[-1].position == pytest.approx(expected.ravel())
