@@ -21,6 +21,11 @@ class BackendError(MyoloopError):
     """A simulator or board is missing, cannot run this robot, or has failed."""
 
 
+def require_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError(f"the seed must not be negative, not {seed}")
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and what might have been meant."""
     return f"unknown {kind} {name!r:.100}; {_hint(str(name)[:100], tuple(known))}"

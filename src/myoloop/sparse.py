@@ -165,3 +165,12 @@ def inverse_diagonal(pattern: Pattern, factor: Floats, out: Floats) -> None:
             inverse[a] = total
             inverse[pivot] -= factor[a] * total
         out[unknown[pivot]] = inverse[pivot]
+
+
+@inner_kernel
+def dot(left: Floats, right: Floats) -> float:
+    """For short rows, on which it is far quicker than BLAS."""
+    total = 0.0
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total

@@ -15,6 +15,7 @@ from myoloop.body.skeleton import read_skeleton
 from myoloop.body.wear import copy_wear
 from myoloop.errors import InputError, Refused, unknown
 from myoloop.jit import Floats
+from myoloop.user_code import imported
 
 if TYPE_CHECKING:
     from myoloop.backends.simulator import Simulator
@@ -120,10 +121,7 @@ def load_scene(scene: str | os.PathLike[str]) -> Scene:
         if not (Path(name).suffix or Path(name).exists()):
             raise InputError(unknown("scene", name, BUILT_IN))
         return MjcfScene(Path(name).expanduser())
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"scene {name}: {error}. Give MODULE:CLASS, with the module on PYTHONPATH") from None
+    found = imported("scene", name)
     if not (isinstance(found, type) and issubclass(found, Scene)):
         raise InputError(f"scene {name}: it is not a subclass of myoloop.Scene")
     return found()

@@ -13,7 +13,7 @@ from myoloop.body.robot import Robot
 from myoloop.cli._babbling import boards_loop, is_agreed, record, simulated_loop, ticking
 from myoloop.cli._options import given_settings
 from myoloop.control.stiffness import StiffnessSettings
-from myoloop.errors import InputError
+from myoloop.errors import InputError, require_seed
 from myoloop.learning.babbling import BabblingSettings
 from myoloop.learning.dynamic.collecting import babbled
 from myoloop.learning.dynamic.port import LoopPort, RobotStopped
@@ -25,8 +25,7 @@ _Periods = Generator[Trace, None, None]
 def babble_channels(robot: Robot, args: argparse.Namespace, is_on_boards: bool) -> int:
     for option in (*given_settings(args, BabblingSettings), *filter(vars(args).get, ("range", "marker"))):
         raise InputError(f"--{option} does not go with --channels, whose `muscles` say how far each one moves")
-    if args.seed < 0:
-        raise InputError(f"the seed must not be negative, not {args.seed}")
+    require_seed(args.seed)
     channels = load_channels(args.channels, robot)
     _require_reachable(robot, channels, args.channels)
     require_new_bag(args.output)

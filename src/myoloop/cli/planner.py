@@ -7,7 +7,6 @@ Ctrl-C, and may start before or after the graph. `myoloop up ROBOT --plan FILE` 
 """
 
 import argparse
-import pkgutil
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from myoloop.body.loading import load_robot
 from myoloop.cli._companion import add_companion_arguments, serve
 from myoloop.errors import InputError
 from myoloop.schema.dynamic import Cost, load_dynamic
+from myoloop.user_code import imported
 
 
 def add_cost_argument(parser: argparse.ArgumentParser) -> None:
@@ -37,10 +37,7 @@ def run(args: argparse.Namespace) -> int:
 def named_cost(name: str | None) -> Cost | None:
     if name is None:
         return None
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"--cost {name}: {error}. Give MODULE:NAME, with the module on PYTHONPATH") from None
+    found = imported("--cost", name, "MODULE:NAME")
     if isinstance(found, type) or not callable(found):
         raise InputError(f"--cost {name}: it must be a function of a forecast, or an object that is called as one")
     return found

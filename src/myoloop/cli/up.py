@@ -29,7 +29,6 @@ To reach for target points with no model of the body, after `myoloop inverse-sta
 import argparse
 import inspect
 import math
-import pkgutil
 import signal
 import sys
 from pathlib import Path
@@ -57,6 +56,7 @@ from myoloop.reflexes.reflex import Reflex
 from myoloop.schema.adoptable import load_adoptable
 from myoloop.schema.body_schema import BodySchema
 from myoloop.schema.dynamic import load_dynamic
+from myoloop.user_code import imported
 
 _HIGHEST_PRIORITY = 99
 _SIMULATOR_RATE = 1000.0  # Hz
@@ -201,10 +201,7 @@ def open_simulator(backend: str, robot: Robot, args: argparse.Namespace) -> Back
 
 
 def named_reflex(name: str) -> type[Reflex]:
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"--reflex {name}: {error}. Give MODULE:CLASS, with the module on PYTHONPATH") from None
+    found = imported("--reflex", name)
     if not (isinstance(found, type) and issubclass(found, Reflex)):
         raise InputError(f"--reflex {name}: it is not a subclass of myoloop.Reflex")
     if inspect.isabstract(found) or not hasattr(found, "name"):

@@ -15,6 +15,7 @@ import numpy as np
 from myoloop.body.robot import in_series
 from myoloop.body.winch import elastic_stiffness
 from myoloop.jit import Floats, Records, inner_kernel, kernel
+from myoloop.sparse import dot
 
 _MOST_STEPS = 40
 _CONVERGED = 1e-4  # of a muscle's greatest tension
@@ -102,9 +103,9 @@ def _deflect(muscles: Records, gains: Floats, arms: Floats, tension: Floats, loa
         for j in range(joints):
             deflection[j] = load[j]
         _solve(matrix, deflection)
-        reached[p] = 1.0 / (_dot(load, deflection) + 1e-12)
+        reached[p] = 1.0 / (dot(load, deflection) + 1e-12)
         for m in range(count):
-            strains[p, m] = _dot(arms[m], deflection)
+            strains[p, m] = dot(arms[m], deflection)
     return reached
 
 
@@ -130,7 +131,7 @@ def _newton_step(
     _factorise(system)
     _solve(system, multipliers)
     for m in range(len(step)):
-        step[m] = -(slope[m] + _dot(rows[:, m], multipliers)) / curvature[m]
+        step[m] = -(slope[m] + dot(rows[:, m], multipliers)) / curvature[m]
 
 
 @inner_kernel
@@ -149,14 +150,6 @@ def _advance(least: Floats, most: Floats, barrier: float, step: Floats, tension:
 
 
 @inner_kernel
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total
-
-
-@inner_kernel
 def _add_outer(vector: Floats, weight: float, lower: Floats) -> None:
     for row in range(len(vector)):
         if vector[row] != 0.0:
@@ -169,13 +162,13 @@ def _factorise(lower: Floats) -> None:
     """Cholesky's method, in place. LAPACK's overhead is more than the work on a limb's matrix."""
     for row in range(len(lower)):
         for column in range(row + 1):
-            rest = lower[row, column] - _dot(lower[row, :column], lower[column, :column])
+            rest = lower[row, column] - dot(lower[row, :column], lower[column, :column])
             lower[row, column] = rest / lower[column, column] if column < row else math.sqrt(max(rest, 1e-30))
 
 
 @inner_kernel
 def _solve(factor: Floats, vector: Floats) -> None:
     for row in range(len(vector)):
-        vector[row] = (vector[row] - _dot(factor[row, :row], vector[:row])) / factor[row, row]
+        vector[row] = (vector[row] - dot(factor[row, :row], vector[:row])) / factor[row, row]
     for row in range(len(vector) - 1, -1, -1):
-        vector[row] = (vector[row] - _dot(factor[row + 1 :, row], vector[row + 1 :])) / factor[row, row]
+        vector[row] = (vector[row] - dot(factor[row + 1 :, row], vector[row + 1 :])) / factor[row, row]

@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from myoloop.jit import Floats, Ints, inner_kernel, kernel
+from myoloop.sparse import dot
 
 INTACT = -1
 _FORGOTTEN = 12.0  # temperatures above the least margin, past which a face has no weight
@@ -35,7 +36,7 @@ def margins(
             normal = bases[-1, -1]
             ahead, behind, most_ahead, most_behind, first, second = 0.0, 0.0, 0.0, 0.0, INTACT, INTACT
             for i in range(arms.shape[1]):
-                lever = _dot(normal, arms[p, i])
+                lever = dot(normal, arms[p, i])
                 slack, taut = lower[p, i] * lever, upper[p, i] * lever
                 push, pull = max(slack, taut), -min(slack, taut)
                 ahead, behind = ahead + push, behind + pull
@@ -44,7 +45,7 @@ def margins(
                 if rupture and pull > most_behind:
                     most_behind, second = pull, i
             for load in range(loads):
-                need = _dot(normal, needs[p, load])
+                need = dot(normal, needs[p, load])
                 if ahead - most_ahead - need < least[p, load]:
                     least[p, load], broken[p, load] = ahead - most_ahead - need, first
                 if behind - most_behind + need < least[p, load]:
@@ -77,7 +78,7 @@ def soft_margin(
             _turn(bases, faces, face, arms[p])
             normal = bases[-1, -1]
             for i in range(muscles):
-                levers[i] = _dot(normal, arms[p, i])
+                levers[i] = dot(normal, arms[p, i])
             for sign in (1.0, -1.0):
                 reach, most, weight = 0.0, 0.0, 0.0
                 for i in range(muscles):
@@ -85,7 +86,7 @@ def soft_margin(
                     pushes[i] = tensions[i] * sign * levers[i]
                     reach, most = reach + pushes[i], max(most, pushes[i] * rupture)
                 for load in range(needs.shape[1]):
-                    intact = reach - sign * _dot(normal, needs[p, load])
+                    intact = reach - sign * dot(normal, needs[p, load])
                     if intact - most >= ceiling:
                         continue
                     if weight == 0.0:
@@ -111,14 +112,6 @@ def soft_margin(
 
 
 @inner_kernel
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for j in range(len(first)):
-        total += first[j] * second[j]
-    return total
-
-
-@inner_kernel
 def _turn(bases: Floats, faces: Ints, face: int, arms: Floats) -> None:
     """Make the rows d… of `bases[d]` orthonormal and normal to the face's first d muscles, by Givens rotations.
 
@@ -132,11 +125,11 @@ def _turn(bases: Floats, faces: Ints, face: int, arms: Floats) -> None:
         shared += 1
     for level in range(shared, joints - 1):
         old, new, arm = bases[level], bases[level + 1], arms[faces[face, level]]
-        along = _dot(old[level], arm)
+        along = dot(old[level], arm)
         for j in range(joints):
             new[level, j] = old[level, j]
         for row in range(level + 1, joints):
-            across = _dot(old[row], arm)
+            across = dot(old[row], arm)
             size = math.sqrt(along * along + across * across)
             cos, sin = (along / size, across / size) if size > 1e-100 else (1.0, 0.0)
             for j in range(joints):
@@ -155,8 +148,8 @@ def _balance(bases: Floats, face: Ints, arms: Floats, tensions: Floats, torque: 
             torque[j] -= tensions[i] * arms[i, j]
     for level in range(len(face) - 1, -1, -1):
         axis, muscle = bases[level + 1, level], face[level]
-        lever = _dot(axis, arms[muscle])
-        change = _dot(axis, torque) / lever if abs(lever) > 1e-9 else 0.0
+        lever = dot(axis, arms[muscle])
+        change = dot(axis, torque) / lever if abs(lever) > 1e-9 else 0.0
         tensions[muscle] += change
         for j in range(len(torque)):
             torque[j] -= change * arms[muscle, j]

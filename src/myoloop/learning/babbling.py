@@ -10,7 +10,7 @@ import scipy  # its `stats` is slow to load, and loads on first use
 
 from myoloop.body.robot import JointDrive, Robot
 from myoloop.control.inputs import JointTrajectory
-from myoloop.errors import InputError, MyoloopError, Refused, unknown
+from myoloop.errors import InputError, MyoloopError, Refused, require_seed, unknown
 from myoloop.jit import Bools, Floats
 from myoloop.learning.room import Room
 from myoloop.settings import Settings, setting, validated
@@ -38,8 +38,7 @@ class BabblingSettings(Settings):
 
 def checked_settings(group: type[_Group], given: Mapping[str, float], seed: int) -> _Group:
     """Raise `InputError` unless both the settings and the seed can be used."""
-    if seed < 0:
-        raise InputError(f"the seed must not be negative, not {seed}")
+    require_seed(seed)
     return validated(group, given)
 
 

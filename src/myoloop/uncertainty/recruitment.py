@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from myoloop.errors import InputError
+from myoloop.errors import InputError, require_seed
 from myoloop.jit import Floats
 from myoloop.schema.archives import reading_archive, write_archive
 from myoloop.schema.schema import Progress
@@ -119,8 +119,7 @@ def fit_recruitment(
 
 
 def generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise InputError(f"the seed must not be negative, not {seed}")
+    require_seed(seed)
     return np.random.default_rng(seed)
 
 

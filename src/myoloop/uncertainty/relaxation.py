@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from myoloop.jit import Floats, Ints, kernel
+from myoloop.sparse import dot
 
 _TINY = 1e-12
 
@@ -50,20 +51,12 @@ def wrap(hulls: Hulls, muscle: int, forces: Floats, costs: Floats, low: int, hig
 
 
 @kernel
-def _dot(one: Floats, other: Floats) -> float:
-    total = 0.0
-    for axis in range(len(one)):  # far quicker than BLAS, for so few axes
-        total += one[axis] * other[axis]
-    return total
-
-
-@kernel
 def _remove(basis: Floats, vector: Floats, parts: Floats) -> None:
     """Take out of `vector` its `parts` along orthonormal rows. Twice over, since what is left may be mere rounding."""
     parts[:] = 0.0
     for _ in range(2):
         for row in range(len(basis)):
-            part = _dot(basis[row], vector)
+            part = dot(basis[row], vector)
             parts[row] += part
             for axis in range(len(vector)):
                 vector[axis] -= part * basis[row, axis]
@@ -80,13 +73,13 @@ def relax(lines: Floats, target: Floats, hulls: Hulls, price: Floats, places: In
     basis, triangle, parts, way = np.empty((axes, axes)), np.empty((axes, axes)), np.empty(axes), np.empty(axes)
     offers, rates, reaches = np.empty(count), np.empty(count), np.empty(count)
     for muscle in range(count):
-        places[muscle] = np.searchsorted(hulls.slopes[muscle, : hulls.sizes[muscle] - 1], _dot(lines[muscle], price))
+        places[muscle] = np.searchsorted(hulls.slopes[muscle, : hulls.sizes[muscle] - 1], dot(lines[muscle], price))
     is_level = False
     for _ in range(200 + 50 * axes * (axes + 5)):
         for row in range(known, on_edge):
             basis[row] = lines[edges[row]]
             _remove(basis[:row], basis[row], triangle[row])
-            triangle[row, row] = math.sqrt(_dot(basis[row], basis[row]))
+            triangle[row, row] = math.sqrt(dot(basis[row], basis[row]))
             basis[row] /= triangle[row, row]
         known = on_edge
         for axis in range(axes):
@@ -96,7 +89,7 @@ def relax(lines: Floats, target: Floats, hulls: Hulls, price: Floats, places: In
             for axis in range(axes):
                 way[axis] -= lines[muscle, axis] * forces[muscle]
         _remove(basis[:on_edge], way, parts)
-        length = math.sqrt(_dot(way, way))
+        length = math.sqrt(dot(way, way))
         if is_level or length < _TINY:
             worst, excess = -1, _TINY
             for row in range(on_edge - 1, -1, -1):
@@ -116,7 +109,7 @@ def relax(lines: Floats, target: Floats, hulls: Hulls, price: Floats, places: In
             continue
         way /= length
         for muscle in range(count):
-            offers[muscle], rates[muscle] = _dot(lines[muscle], price), _dot(lines[muscle], way)
+            offers[muscle], rates[muscle] = dot(lines[muscle], price), dot(lines[muscle], way)
             reaches[muscle] = _reach(hulls, muscle, places[muscle], offers[muscle], rates[muscle])
         for row in range(on_edge):
             reaches[edges[row]] = np.inf

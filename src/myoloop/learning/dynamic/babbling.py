@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from myoloop.errors import InputError
+from myoloop.errors import InputError, require_seed
 from myoloop.jit import Floats
 from myoloop.learning.dynamic.port import Port
 from myoloop.schema.dynamic.channels import Channels
@@ -16,8 +16,7 @@ _RESTING = 0.2  # the share of moves that stay where they are
 
 def random_commands(channels: Channels, first: ArrayLike, seed: int = 0) -> Iterator[Floats]:
     """Endless (U,) commands, one for each period. Each value moves from `first` to goals of its own, at many speeds."""
-    if seed < 0:
-        raise InputError(f"the seed must not be negative, not {seed}")
+    require_seed(seed)
     random, command, count = np.random.default_rng(seed), np.array(first, float), len(channels.muscles)
     if np.isnan(command).any():
         raise InputError("babbling needs lengths to start from, but a muscle is latched off, or is given no length")
